@@ -1,0 +1,1 @@
+"""A durable workflow runtime on an RDF knowledge graph."""

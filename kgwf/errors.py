@@ -1,0 +1,74 @@
+"""Every way in which kgwf says no."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+
+class KgwfError(Exception):
+    """A refusal. The refused command has changed nothing."""
+
+
+class NotFoundError(KgwfError):
+    """Nothing has that name or id."""
+
+
+class ConflictError(KgwfError):
+    """The command does not fit the present state, as when an item is completed twice."""
+
+
+class ForbiddenError(KgwfError):
+    """The actor may not do that."""
+
+
+class DataError(KgwfError):
+    """Values that do not fit their variables. `fields` has the reason for each name."""
+
+    def __init__(self, message: str, fields: dict[str, str] | None = None) -> None:
+        super().__init__(message)
+        self.fields = fields or {}
+
+
+class ExpressionError(KgwfError):
+    """An expression that does not parse, or has no value."""
+
+
+class QueryError(KgwfError):
+    """A SPARQL query that does not parse, or is not allowed."""
+
+
+class StoreError(KgwfError):
+    """The store cannot be opened, read or written."""
+
+
+class StoreLockedError(StoreError):
+    """Another process, or another Engine, has the store open."""
+
+
+@dataclass(frozen=True)
+class Problem:
+    """One thing that is wrong with a spec. The message gives the cause and the remedy."""
+
+    message: str
+    node: str | None = None  # as its author wrote it, or "line 3, column 7"
+    warning: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.node}: {self.message}" if self.node else self.message
+
+
+class SpecError(KgwfError):
+    """A spec that cannot be loaded, with all of its problems."""
+
+    def __init__(self, source: str, problems: Sequence[Problem]) -> None:
+        super().__init__("\n".join(f"{source}: {problem}" for problem in problems))
+        self.source = source
+        self.problems = list(problems)
+
+
+class TaskError(Exception):
+    """Raised by a handler to fail its item with a code that `wf:onError` can catch."""
+
+    def __init__(self, code: str, message: str | None = None) -> None:
+        super().__init__(message or code)
+        self.code = code
+        self.message = message

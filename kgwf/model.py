@@ -1,0 +1,205 @@
+"""A compiled spec: nets in which every condition is explicit. Nothing here changes once built.
+
+`iri` is always the IRI that the author wrote, and `node` the one scoped to the spec's version.
+Within a net, tasks and places go by name.
+"""
+
+from dataclasses import dataclass, field
+from datetime import date, datetime, time, timedelta
+from typing import Literal
+
+from kgwf.expressions.base import Expression
+from kgwf.values import Duration, Value
+
+START = "(start)"
+END = "(end)"
+
+Gate = Literal["AND", "XOR", "OR"]
+Moment = Literal["enabled", "started"]
+
+
+@dataclass(frozen=True)
+class Variable:
+    name: str
+    type: str  # the IRI of the datatype, or of rdfs:Resource
+    default: Value | None = None
+    required: bool = False
+    shared: bool = False  # wf:shared: held by the case, and seen by all of its sub-nets
+    label: str | None = None
+    # Declared with wf:xmlText: takes XML Schema text, in which "0" is false and "" is unset.
+    xml_text: bool = False
+
+
+@dataclass(frozen=True)
+class Place:
+    """A condition: written, implied between two tasks ("a → b"), START, END, or a debt."""
+
+    name: str
+    node: str
+    iri: str | None = None  # None unless it was written
+    label: str | None = None
+    between: tuple[str, str] | None = None  # the two tasks of an implied condition
+    # A partial join that fires without an input marks this place; the late token settles it.
+    debt_of: str | None = None  # the name of that input
+
+
+@dataclass(frozen=True)
+class Flow:
+    place: str  # gets the token
+    target: str  # the IRI that the author pointed to: a task, a condition or wf:end
+    guard: Expression | None = None
+    default: bool = False  # wf:otherwise
+
+
+@dataclass(frozen=True)
+class ForEach:
+    """wf:forEach. The elements come from exactly one of `source`, `count` and `elements`."""
+
+    source: str | None = None  # wf:in: a JSON list variable
+    count: int | None = None  # wf:count: the elements are 1 to n
+    elements: Expression | None = None  # wf:value: gives a JSON list, or a count
+    name: str | None = None  # wf:as; has the type of a task or sub-net variable so named, if any
+    # wf:collect "name", or wf:collect [ wf:value "expr" ] over the instance's data and outputs
+    collect: str | Expression | None = None
+    into: str | None = None  # wf:into: a JSON variable of the task, else of the net
+    minimum: int | Expression | None = None  # wf:minimum
+    maximum: int | Expression | None = None  # wf:maximum
+    threshold: int | Expression | None = None  # wf:threshold; 0 waits for none
+    finish_rest: bool = False  # wf:rest wf:Finished, not wf:Cancelled
+    completion_order: bool = False  # wf:resultOrder wf:CompletionOrder, not wf:ElementOrder
+    fail_fast: bool = False  # wf:failFast: one failure cancels the rest
+    dynamic: bool = True  # wf:dynamic: instances may be added while others run
+    # wf:from wf:Started: as in YAWL, one item stands for the task until it is started
+    created: Moment = "enabled"
+
+
+@dataclass(frozen=True)
+class Calendar:
+    region: str | None = None  # wf:region
+    time_zone: str = "UTC"  # wf:timeZone
+    closed: frozenset[date] = frozenset()  # wf:closedOn
+    hours: tuple[time, time] | None = None  # wf:opens, wf:closes
+
+
+@dataclass(frozen=True)
+class Timer:
+    """wf:timer or wf:reminder."""
+
+    when: Duration | datetime | date | Expression  # wf:after, wf:at, or wf:value giving either
+    start: Moment = "enabled"  # wf:from
+    calendar: Calendar | None = None
+    on_expiry: Flow | None = None  # None: wf:continue, a delay, or a reminder
+    every: Duration | None = None  # wf:every: a reminder repeats
+
+
+@dataclass(frozen=True)
+class Awaits:
+    message: str
+    key: Expression | None = None
+
+
+@dataclass(frozen=True)
+class Retry:
+    attempts: int = 3
+    delay: timedelta = timedelta(seconds=1)
+    factor: float = 2.0
+    cap: timedelta | None = None  # wf:maxDelay
+    jitter: float = 0.0  # wf:jitter: up to this share of each delay is taken off at random
+
+
+@dataclass(frozen=True)
+class Breaker:
+    """wf:breaker."""
+
+    failures: int  # wf:failures
+    reset: timedelta  # wf:resetAfter
+
+
+@dataclass(frozen=True)
+class ErrorRoute:
+    code: str | None  # None catches every code
+    flow: Flow
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    name: str
+    iri: str
+    node: str
+    net: str  # the name of its net
+    label: str | None = None
+    routing: bool = False
+    # Made by the compiler, and in no drawing or report: an AND join of a late token and its debt.
+    absorbs: bool = False
+
+    preset: tuple[str, ...] = ()  # input places, in a fixed order
+    join: Gate = "AND"
+    quorum: int | None = None  # wf:quorum
+    debts: tuple[str, ...] = ()  # of a partial join: a place for each of `preset`, in its order
+    merges: int = 1  # wf:merges: tokens taken from each input that it uses
+    flows: tuple[Flow, ...] = ()  # by wf:order, the default last; two may share a place
+    split: Gate = "AND"
+    threads: int = 1  # wf:threads: tokens put on each flow that it takes
+    empties: tuple[str, ...] = ()  # wf:cancels, as places
+    withdraws: tuple[str, ...] = ()  # wf:cancels, as tasks
+
+    # Local variables. In its inputs, outputs and wf:set values one hides a net variable of the
+    # same name; wf:set writes, and guards read, the net's.
+    variables: dict[str, Variable] = field(default_factory=dict)
+    inputs: tuple[str, ...] | None = None  # copied by name; None: every variable
+    computed_inputs: dict[str, Expression] = field(default_factory=dict)
+    outputs: tuple[str, ...] = ()
+    assignments: dict[str, Expression] = field(default_factory=dict)  # wf:set, all at once
+
+    handler: str | None = None
+    subnet: str | None = None  # the name of a net of the same spec
+    for_each: ForEach | None = None
+    timer: Timer | None = None
+    reminders: tuple[Timer, ...] = ()
+    awaits: Awaits | None = None
+    retry: Retry | None = None
+    breaker: Breaker | None = None
+    error_routes: tuple[ErrorRoute, ...] = ()  # the one without a code last
+    undo: str | None = None  # wf:undo: a task of the same net that has no places
+    undo_order: int | None = None  # wf:order, on such a task
+    # wf:compensates: firing undoes the work of these tasks; empty, where it names the net: of all
+    compensates: tuple[str, ...] | None = None
+
+
+@dataclass(frozen=True)
+class Region:
+    """A wf:Region, with its wf:member nodes read as wf:cancels reads them."""
+
+    empties: tuple[str, ...]
+    withdraws: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Net:
+    name: str
+    iri: str
+    node: str
+    places: dict[str, Place]
+    tasks: dict[str, Task]  # in a fixed order, which breaks ties: absorbers, then from the start
+    # Its own, and the shared ones of the workflow unless it has one of the same name.
+    variables: dict[str, Variable] = field(default_factory=dict)
+    regions: dict[str, Region] = field(default_factory=dict)
+    # wf:termination. wf:Implicit: ends when nothing is left to do, and a task needs no outgoing
+    # flow. wf:Explicit: as without it, but cancelling what remains is intended.
+    termination: Literal["implicit", "explicit"] | None = None
+    label: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Spec:
+    """One version of one workflow, with every net that it calls."""
+
+    name: str
+    version: str  # 16 hex digits of the hash of its canonical content
+    node: str  # vocab.SPEC + version, also the name of its graph
+    nets: dict[str, Net]  # the workflow's own is nets[name]
+    timeout: Duration | None = None  # wf:timeout: for work items without a timer
+
+    @property
+    def root(self) -> Net:
+        return self.nets[self.name]

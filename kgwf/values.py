@@ -1,0 +1,190 @@
+"""The values that variables hold, and their one canonical form as RDF terms.
+
+Oxigraph normalises literals in its own way, which may change between releases. Hashes are
+therefore taken over `encode`, and `encode(decode(term))` is the same before and after storage.
+"""
+
+import json
+import math
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from typing import Any, Self
+
+from kgwf.vocab import RDF, XSD
+
+
+class Iri(str):
+    """The value of an `rdfs:Resource` variable."""
+
+    __slots__ = ()
+
+
+class Xml(str):
+    """The value of an `rdf:XMLLiteral` variable: the content of an element."""
+
+    __slots__ = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Json:
+    """The value of an `rdf:JSON` variable. It is held as text, so no caller can alter it."""
+
+    text: str
+
+    @classmethod
+    def of(cls, content: object) -> Self:
+        return cls(json_text(content))
+
+    def parse(self) -> Any:
+        """Numbers with a fraction come as Decimal, so money stays exact."""
+        return json.loads(self.text, parse_float=Decimal)
+
+
+_DURATION = re.compile(
+    r"(-)?P(?=.)(?:(\d+)Y)?(?:(\d+)M)?(?:(\d+)D)?"
+    r"(?:T(?=.)(?:(\d+)H)?(?:(\d+)M)?(?:(\d+(?:\.\d+)?)S)?)?",
+    re.ASCII,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Duration:
+    """An `xsd:duration`. Months stand apart because their length varies."""
+
+    months: int = 0
+    rest: timedelta = timedelta()
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        match = _DURATION.fullmatch(text)
+        if not match:
+            raise ValueError(f"{text!r} is not a duration such as PT2H or P3D")
+        years, months, days, hours, minutes = (int(n or 0) for n in match.groups()[1:6])
+        microseconds = int(Decimal(match[7] or 0) * 10**6)
+        sign = -1 if match[1] else 1
+        rest = timedelta(days=days, hours=hours, minutes=minutes, microseconds=microseconds)
+        return cls(sign * (12 * years + months), sign * rest)
+
+    def after(self, moment: datetime) -> datetime:
+        """The moment this long after another. A day past the end of a month is its last."""
+        if self.months:
+            year, month = divmod(moment.year * 12 + moment.month - 1 + self.months, 12)
+            following = date(year + (month + 1) // 12, (month + 1) % 12 + 1, 1)
+            day = min(moment.day, (following - timedelta(days=1)).day)
+            moment = moment.replace(year=year, month=month + 1, day=day)
+        return moment + self.rest
+
+    def __str__(self) -> str:
+        sign = "-" if self.months < 0 or self.rest < timedelta() else ""
+        rest = abs(self.rest)
+        years, months = divmod(abs(self.months), 12)
+        seconds = rest.seconds % 60 + Decimal(rest.microseconds).scaleb(-6)
+        day = "".join(f"{n}{u}" for n, u in ((years, "Y"), (months, "M"), (rest.days, "D")) if n)
+        parts = ((rest.seconds // 3600, "H"), (rest.seconds // 60 % 60, "M"), (seconds, "S"))
+        clock = "".join(f"{_decimal(Decimal(n))}{unit}" for n, unit in parts if n)
+        return f"{sign}P{day}{'T' if clock else ''}{clock}" if day or clock else "PT0S"
+
+
+Value = str | bool | int | Decimal | float | date | time | datetime | Duration | Json
+
+
+def _decimal(number: Decimal) -> str:
+    text = format(number, "f")
+    text = text.rstrip("0").rstrip(".") if "." in text else text
+    return "0" if text == "-0" else text
+
+
+def _double(number: float) -> str:
+    if math.isfinite(number):
+        return repr(number)
+    return "NaN" if math.isnan(number) else "INF" if number > 0 else "-INF"
+
+
+def _moment(moment: datetime | time) -> str:
+    return moment.isoformat().replace("+00:00", "Z")
+
+
+# Python type: datatype, how to write it, how to read it.
+_LITERALS: dict[type, tuple[str, Callable[[Any], str], Callable[[str], Value]]] = {
+    str: (XSD + "string", str, str),
+    bool: (XSD + "boolean", lambda truth: "true" if truth else "false", ("true", "1").__contains__),
+    int: (XSD + "integer", str, int),
+    Decimal: (XSD + "decimal", _decimal, Decimal),
+    float: (XSD + "double", _double, float),
+    date: (XSD + "date", date.isoformat, date.fromisoformat),
+    time: (XSD + "time", _moment, time.fromisoformat),
+    datetime: (XSD + "dateTime", _moment, datetime.fromisoformat),
+    Duration: (XSD + "duration", str, Duration.parse),
+    Json: (RDF + "JSON", lambda value: value.text, Json),
+    Xml: (RDF + "XMLLiteral", str, Xml),
+}
+_READERS = {datatype: read for datatype, _, read in _LITERALS.values()} | {
+    XSD + "float": float,
+    XSD + "dayTimeDuration": Duration.parse,
+    XSD + "yearMonthDuration": Duration.parse,
+}
+_ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r"})
+
+
+def lexical(value: Value) -> str:
+    """A value as XML Schema text."""
+    return str(value) if type(value) is Iri else _LITERALS[type(value)][1](value)
+
+
+def encode(value: Value) -> str:
+    """A value as an N-Triples term, which is also a SPARQL term."""
+    kind = type(value)
+    if kind is Iri:
+        return f"<{value}>"
+    datatype, write, _ = _LITERALS[kind]
+    text = write(value).translate(_ESCAPES)
+    return f'"{text}"' if kind is str else f'"{text}"^^<{datatype}>'
+
+
+def decode(term: Any) -> Value:
+    """A pyoxigraph term as a value. A literal that Python has no type for gives its text."""
+    datatype = getattr(term, "datatype", None)
+    if datatype is None:
+        return Iri(term.value if hasattr(term, "value") else str(term))
+    try:
+        return _READERS.get(datatype.value, str)(term.value)
+    except (ValueError, ArithmeticError):
+        return str(term.value)
+
+
+def to_python(value: Value | None) -> Any:
+    """A value as the API hands it out."""
+    if isinstance(value, Json):
+        return value.parse()
+    if isinstance(value, Duration) and not value.months:
+        return value.rest
+    return value
+
+
+def json_text(content: Any) -> str:
+    """Compact JSON in which a Decimal is an exact number, and a date or a duration is text."""
+    if content is None:
+        return "null"
+    if isinstance(content, Json):
+        return content.text
+    if isinstance(content, dict):
+        if not all(isinstance(key, str) for key in content):
+            raise ValueError("the keys of a JSON object must be strings")
+        members = (f"{json_text(key)}:{json_text(value)}" for key, value in content.items())
+        return "{" + ",".join(members) + "}"
+    if isinstance(content, list | tuple):
+        return "[" + ",".join(map(json_text, content)) + "]"
+    if isinstance(content, Decimal):
+        if not content.is_finite():
+            raise ValueError(f"JSON has no number {content}")
+        return str(content)
+    if isinstance(content, timedelta):
+        content = Duration(0, content)
+    if isinstance(content, date | time | Duration):
+        content = lexical(content)
+    if isinstance(content, str | int | float):
+        return json.dumps(content, ensure_ascii=False, allow_nan=False)
+    raise ValueError(f"JSON cannot hold a {type(content).__name__}")

@@ -1,0 +1,41 @@
+"""Namespaces, and the IRIs that the engine makes."""
+
+from urllib.parse import quote
+
+WF = "https://w3id.org/kgwf#"
+RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
+RDFS = "http://www.w3.org/2000/01/rdf-schema#"
+XSD = "http://www.w3.org/2001/XMLSchema#"
+PROV = "http://www.w3.org/ns/prov#"
+# A variable's name is the local part of a predicate, so that a value takes one quad.
+VAR = "https://w3id.org/kgwf/var#"  # its present value, on a case or a sub-net
+GIVEN = "https://w3id.org/kgwf/given#"  # on an event: the value that the command gave
+SET = "https://w3id.org/kgwf/set#"  # on an event: the value that the workflow computed
+
+# Known to every query and expression without a PREFIX line.
+PREFIXES = {
+    "wf": WF,
+    "rdf": RDF,
+    "rdfs": RDFS,
+    "xsd": XSD,
+    "prov": PROV,
+    "var": VAR,
+    "given": GIVEN,
+    "set": SET,
+}
+
+OWN = "urn:kgwf:"
+CASE = OWN + "case:"  # + id: a case, and its graph
+ITEM = OWN + "item:"  # + id: a work item, or any other part of a case
+STEP = OWN + "step:"  # + serial: the receipt of a command
+EVENT = OWN + "event:"  # + serial and position, so that events sort by their IRIs
+ACTOR = OWN + "actor:"  # + name: an actor who is not a participant
+SPEC = OWN + "spec:"  # + version: a version of a workflow, and its graph
+KNOWLEDGE = OWN + "knowledge:"  # + name: a graph of the users' own
+ENGINE_GRAPH = OWN + "engine"  # the engine's own records
+LABEL_GRAPH = OWN + "labels"  # names and labels of the authors' IRIs, from the current versions
+
+
+def segment(name: str) -> str:
+    """Any text as one part of an IRI."""
+    return quote(name, safe="")
