@@ -121,7 +121,9 @@ _LITERALS: dict[type, tuple[str, Callable[[Any], str], Callable[[str], Value]]] 
     Json: (RDF + "JSON", lambda value: value.text, Json),
     Xml: (RDF + "XMLLiteral", str, Xml),
 }
-_READERS = {datatype: read for datatype, _, read in _LITERALS.values()} | {
+_READERS: dict[str, Callable[[str], Value]] = {
+    datatype: read for datatype, _, read in _LITERALS.values()
+} | {
     XSD + "float": float,
     XSD + "dayTimeDuration": Duration.parse,
     XSD + "yearMonthDuration": Duration.parse,
