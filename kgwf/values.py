@@ -13,6 +13,8 @@ from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any, Self
 
+from kgwf import limits
+from kgwf.text import brief
 from kgwf.vocab import RDF, XSD
 
 
@@ -45,7 +47,7 @@ class Json:
 
 _DURATION = re.compile(
     r"(-)?P(?=.)(?:(\d+)Y)?(?:(\d+)M)?(?:(\d+)D)?"
-    r"(?:T(?=.)(?:(\d+)H)?(?:(\d+)M)?(?:(\d+(?:\.\d+)?)S)?)?",
+    r"(?:T(?=.)(?:(\d+)H)?(?:(\d+)M)?(?:(\d+)(?:\.(\d+))?S)?)?",
     re.ASCII,
 )
 
@@ -61,27 +63,33 @@ class Duration:
     def parse(cls, text: str) -> Self:
         match = _DURATION.fullmatch(text)
         if not match:
-            raise ValueError(f"{text!r} is not a duration such as PT2H or P3D")
-        years, months, days, hours, minutes = (int(n or 0) for n in match.groups()[1:6])
-        microseconds = int(Decimal(match[7] or 0) * 10**6)
+            raise ValueError(f"{brief(text)} is not a duration such as PT2H or P3D")
         sign = -1 if match[1] else 1
-        rest = timedelta(days=days, hours=hours, minutes=minutes, microseconds=microseconds)
-        return cls(sign * (12 * years + months), sign * rest)
+        microseconds = int((match[8] or "")[:6].ljust(6, "0"))
+        try:
+            years, months, days, hours, minutes, seconds = (
+                int(n or 0) for n in match.groups()[1:7]
+            )
+            rest = timedelta(days, (hours * 60 + minutes) * 60 + seconds, microseconds)
+            return cls(sign * (12 * years + months), sign * rest)
+        except (OverflowError, ValueError):
+            raise ValueError(f"the duration {brief(text)} is too long") from None
 
     def after(self, moment: datetime) -> datetime:
         """The moment this long after another. A day past the end of a month is its last."""
         if self.months:
             year, month = divmod(moment.year * 12 + moment.month - 1 + self.months, 12)
-            following = date(year + (month + 1) // 12, (month + 1) % 12 + 1, 1)
-            day = min(moment.day, (following - timedelta(days=1)).day)
-            moment = moment.replace(year=year, month=month + 1, day=day)
+            if not 1 <= year <= 9999:
+                raise OverflowError("date value out of range")
+            last = 31 if month == 11 else (date(year, month + 2, 1) - timedelta(days=1)).day
+            moment = moment.replace(year=year, month=month + 1, day=min(moment.day, last))
         return moment + self.rest
 
     def __str__(self) -> str:
         sign = "-" if self.months < 0 or self.rest < timedelta() else ""
         rest = abs(self.rest)
         years, months = divmod(abs(self.months), 12)
-        seconds = rest.seconds % 60 + Decimal(rest.microseconds).scaleb(-6)
+        seconds = Decimal(f"{rest.seconds % 60}.{rest.microseconds:06}")
         day = "".join(f"{n}{u}" for n, u in ((years, "Y"), (months, "M"), (rest.days, "D")) if n)
         parts = ((rest.seconds // 3600, "H"), (rest.seconds // 60 % 60, "M"), (seconds, "S"))
         clock = "".join(f"{_decimal(Decimal(n))}{unit}" for n, unit in parts if n)
@@ -128,6 +136,7 @@ _READERS: dict[str, Callable[[str], Value]] = {
     XSD + "dayTimeDuration": Duration.parse,
     XSD + "yearMonthDuration": Duration.parse,
 }
+_json_scalar = json.JSONEncoder(ensure_ascii=False).encode
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r"})
 
 
@@ -166,27 +175,31 @@ def to_python(value: Value | None) -> Any:
     return value
 
 
-def json_text(content: Any) -> str:
+def json_text(content: Any, depth: int = 0) -> str:
     """Compact JSON in which a Decimal is an exact number, and a date or a duration is text."""
     if content is None:
         return "null"
     if isinstance(content, Json):
         return content.text
+    if depth >= limits.JSON_DEPTH and isinstance(content, dict | list | tuple):
+        raise ValueError(f"JSON may be nested at most {limits.JSON_DEPTH} deep")
     if isinstance(content, dict):
         if not all(isinstance(key, str) for key in content):
             raise ValueError("the keys of a JSON object must be strings")
-        members = (f"{json_text(key)}:{json_text(value)}" for key, value in content.items())
+        members = (
+            f"{json_text(key)}:{json_text(item, depth + 1)}" for key, item in content.items()
+        )
         return "{" + ",".join(members) + "}"
     if isinstance(content, list | tuple):
-        return "[" + ",".join(map(json_text, content)) + "]"
-    if isinstance(content, Decimal):
-        if not content.is_finite():
+        return "[" + ",".join(json_text(item, depth + 1) for item in content) + "]"
+    if isinstance(content, Decimal | float):
+        if not Decimal(content).is_finite():
             raise ValueError(f"JSON has no number {content}")
-        return str(content)
+        return float.__repr__(content) if isinstance(content, float) else str(content)
     if isinstance(content, timedelta):
         content = Duration(0, content)
     if isinstance(content, date | time | Duration):
-        content = lexical(content)
-    if isinstance(content, str | int | float):
-        return json.dumps(content, ensure_ascii=False, allow_nan=False)
+        content = _moment(content) if isinstance(content, datetime | time) else str(content)
+    if isinstance(content, str | int):
+        return _json_scalar(content)
     raise ValueError(f"JSON cannot hold a {type(content).__name__}")

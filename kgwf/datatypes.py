@@ -1,0 +1,305 @@
+"""The declared types of variables, and how given data becomes a canonical value of one."""
+
+import math
+import re
+import sys
+from collections.abc import Callable, Mapping
+from datetime import UTC, date, datetime, time, timedelta, timezone
+from decimal import ROUND_HALF_EVEN, Context, Decimal
+from enum import Enum
+from functools import cache
+from numbers import Integral
+from typing import Any
+
+from pyoxigraph import NamedNode
+
+from kgwf import limits
+from kgwf.text import brief, parse_json
+from kgwf.values import Duration, Iri, Json, Value, Xml, lexical
+from kgwf.vocab import RDF, RDFS, XSD
+
+_STRING, _JSON, _XML = XSD + "string", RDF + "JSON", RDF + "XMLLiteral"
+
+# Oxigraph has 64-bit integers and 128-bit decimals of 18 places. It stores a number beyond
+# those, but no FILTER can compare it.
+_INTEGER_BOUND = 2**63
+_DECIMAL_BOUND = 10**20
+_LAST_PLACE = Decimal("1e-18")
+_ROUNDING = Context(prec=40, rounding=ROUND_HALF_EVEN)  # the caller's own context may be anything
+
+_NUMBER = re.compile(r"[+-]?(?:\d++\.?\d*+|\.\d++)(?:[eE][+-]?\d{1,4})?", re.ASCII)
+_NOT_FINITE = re.compile(r"[+-]?inf(?:inity)?|nan", re.IGNORECASE | re.ASCII)
+_DAY = r"\d{4}-\d\d-\d\d"
+_CLOCK = r"\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:[Zz]|[+-]\d\d:?\d\d)?"
+
+
+def coerce(given: object, type: str, *, xml_text: bool = False) -> Value | None:
+    """`given` as a value of the declared type; None is unset. A ValueError says why it isn't one.
+
+    Text is read by the declared type, except that for rdf:JSON it is a JSON string.
+    """
+    if isinstance(given, Json) and type != _JSON and not given.text.startswith(("[", "{")):
+        given = given.parse()
+    elif isinstance(given, Enum):
+        given = given.value
+    if given is None:
+        return None
+    if xml_text:
+        if type in (_STRING, _XML):
+            if isinstance(given, int | float | Decimal | date | time | timedelta | Duration):
+                given = lexical(canonical(given))
+        elif isinstance(given, str):
+            given = given.strip()
+            if not given:
+                return None
+            if type == XSD + "date":  # XML Schema lets a date have a time zone
+                given = re.sub(rf"^({_DAY})(?:Z|[+-]\d\d:\d\d)$", r"\1", given)
+        elif type == XSD + "boolean" and isinstance(given, int) and given in (0, 1):
+            given = bool(given)
+    return _TYPES[type][2](given)
+
+
+def from_text(text: str, type: str) -> Value | None:
+    """What someone typed, as a value. Blank text is unset, unless the type is one of text."""
+    if type not in (_STRING, _XML) and not text.strip():
+        return None
+    if type != _JSON:
+        return coerce(text, type)
+    try:
+        return coerce(parse_json(text), type)
+    except ValueError as error:
+        hint = "" if text.lstrip()[0] in '[{"' else " A JSON string needs double quotes."
+        raise ValueError(f"{error}{hint}".removesuffix(".")) from None
+
+
+def canonical(value: object) -> Value:
+    """A value in the canonical form of its own type. A ValueError says why it has none."""
+    for kind in type(value).__mro__:
+        if kind in _BY_CLASS:
+            return _BY_CLASS[kind](value)
+    raise ValueError(f"no variable can hold {describe(value)}")
+
+
+def describe(given: object) -> str:
+    """A value for a message, such as "the string 'high'"."""
+    if isinstance(given, Json):
+        return f"the JSON {brief(given.text)[1:-1]}"
+    if isinstance(given, timedelta):
+        given = Duration(0, given)
+    for kind, noun in ((Iri, "IRI"), (Xml, "XML"), (str, "string")):
+        if isinstance(given, kind):
+            return f"the {noun} {brief(given)}"
+    if isinstance(given, int | Decimal) and not isinstance(given, bool):
+        noun = "integer" if isinstance(given, int) else "decimal"
+        huge = isinstance(given, int) and given.bit_length() > 200
+        return f"a huge {noun}" if huge else f"the {noun} {brief(str(given))[1:-1]}"
+    for name, (_, exact, _) in _TYPES.items():
+        if type(given) is exact:
+            return f"the {TYPES[name]} {lexical(given)}"  # type: ignore[arg-type]
+    return f"a value of type {type(given).__name__}"
+
+
+def _mismatch(expected: str, given: object, hint: str = "") -> ValueError:
+    return ValueError(f"expected {expected}, but got {describe(given)}{hint}")
+
+
+def _string(given: object) -> str:
+    if not isinstance(given, str):
+        raise _mismatch("a string", given)
+    try:
+        size = len(given) if given.isascii() else len(given.encode())
+    except UnicodeEncodeError as error:
+        raise ValueError(f"character {error.start + 1} is not valid Unicode") from None
+    if size > limits.VALUE_BYTES:
+        raise ValueError(f"a value may have {limits.VALUE_BYTES:,} bytes, but this has {size:,}")
+    return given if type(given) is str else str.__str__(given)
+
+
+def _iri(given: object) -> Iri:
+    if isinstance(given, NamedNode):
+        given = given.value
+    expected = "an IRI such as https://example.org/acme"
+    if not isinstance(given, str):
+        raise _mismatch(expected, given)
+    text = _string(given).strip()
+    text = text[1:-1] if text.startswith("<") and text.endswith(">") else text
+    try:
+        NamedNode(text)
+    except ValueError as error:
+        raise _mismatch(expected, str(given), f" ({error})") from None
+    return Iri(text)
+
+
+def _validated(kind: type, text: str, expected: str) -> Any:
+    from pydantic import ValidationError
+
+    try:
+        return _validator(kind)(text)
+    except ValidationError as error:
+        detail = error.errors()[0].get("ctx", {}).get("error")
+        raise _mismatch(expected, text, f" ({detail})" if detail else "") from None
+
+
+@cache
+def _validator(kind: type) -> Callable[[str], Any]:
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(kind).validate_python
+
+
+def _boolean(given: object) -> bool:
+    if isinstance(given, bool):
+        return given
+    if not isinstance(given, str):
+        raise _mismatch("true or false", given)
+    if given in ("true", "false"):
+        return given == "true"
+    return bool(_validated(bool, _string(given).strip(), "true or false"))
+
+
+def _number(given: object, expected: str) -> Decimal:
+    """Any finite number, exactly."""
+    if isinstance(given, str):
+        text = given.strip()
+        if _NUMBER.fullmatch(text):
+            return Decimal(text)
+        if len(text) < 60 and re.fullmatch(r"[+-]?\d[\d.]*[,' \xa0\u202f][\d.,' \xa0]*\d", text):
+            raise ValueError(
+                f"{brief(text)} is ambiguous: write the number with no thousands separator, "
+                "and with a point for decimals, as in 1250.50"
+            )
+    elif isinstance(given, float):
+        if math.isfinite(given):
+            return Decimal(float.__repr__(given))  # 0.1, not the binary fraction next to it
+    elif isinstance(given, Decimal):
+        if given.is_finite():
+            return given
+    elif isinstance(given, Integral) and not isinstance(given, bool):
+        if int(given).bit_length() > 1024:
+            raise _mismatch(expected, int(given))
+        return Decimal(int(given))
+    raise _mismatch(expected, given)
+
+
+def _integer(given: object) -> int:
+    number = given if type(given) is int else _number(given, "an integer")
+    if not -_INTEGER_BOUND <= number < _INTEGER_BOUND:
+        raise _mismatch("an integer that fits in 64 bits", given)
+    if number != int(number):
+        raise _mismatch("a whole number", given)
+    return int(number)
+
+
+def _decimal(given: object) -> Decimal:
+    number = _number(given, "a decimal number")
+    if number.copy_abs() < _DECIMAL_BOUND:
+        number = _ROUNDING.quantize(number, _LAST_PLACE)
+    if number.copy_abs() >= _DECIMAL_BOUND:
+        raise _mismatch("a decimal with at most 20 digits before the point", given)
+    return Decimal(lexical(number))
+
+
+def _double(given: object) -> float:
+    if isinstance(given, float) or (
+        isinstance(given, str) and _NOT_FINITE.fullmatch(given.strip())
+    ):
+        return float(given)
+    number = float(_number(given, "a number"))
+    if math.isinf(number):
+        raise _mismatch("a number that fits in a double", given)
+    return number
+
+
+def _temporal(given: object, kind: type, shape: str, expected: str) -> Any:
+    if isinstance(given, str):
+        text = given.strip()
+        if re.fullmatch(shape, text, re.ASCII):  # pydantic alone would take "5" for a timestamp
+            return _validated(kind, text, expected)
+        if kind is not time and re.match(r"\d\d?[-/.]\d\d?[-/.]\d\d", text):
+            raise ValueError(f"{brief(text)} is ambiguous: write {expected}, with the year first")
+    elif isinstance(given, kind) and (kind is datetime or not isinstance(given, datetime)):
+        return given
+    raise _mismatch(expected, given)
+
+
+def _zone(offset: timedelta) -> timezone | None:
+    """The fixed zone with that offset, if XML Schema can write it."""
+    if offset % timedelta(minutes=1) or abs(offset) > timedelta(hours=14):
+        return None
+    return timezone(offset)
+
+
+def _date(given: object) -> date:
+    day = _temporal(given, date, _DAY, "a date such as 2024-12-31")
+    return date(day.year, day.month, day.day)
+
+
+def _time(given: object) -> time:
+    clock = _temporal(given, time, _CLOCK, "a time such as 14:30:00")
+    offset = clock.utcoffset()
+    zone = None if offset is None else _zone(offset)
+    if clock.tzinfo and not zone:
+        raise _mismatch("a time with no zone, or a fixed offset of up to 14 hours", given)
+    return time(clock.hour, clock.minute, clock.second, clock.microsecond, zone)
+
+
+def _date_time(given: object) -> datetime:
+    expected = "a date and time such as 2024-12-31T14:30:00Z"
+    moment = _temporal(given, datetime, f"{_DAY}[Tt ]{_CLOCK}", expected)
+    offset = moment.utcoffset() or timedelta()  # without a zone it is UTC, on every machine
+    moment = datetime.combine(moment.date(), moment.time().replace(fold=0), timezone(offset))
+    try:
+        in_utc = moment.astimezone(UTC)
+    except OverflowError:
+        raise _mismatch("a moment in the years 1 to 9999", given) from None
+    return moment if _zone(offset) else in_utc
+
+
+def _duration(given: object) -> Duration:
+    if isinstance(given, str):
+        given = Duration.parse(given.strip())
+    elif isinstance(given, timedelta):
+        given = Duration(0, timedelta(given.days, given.seconds, given.microseconds))
+    if not isinstance(given, Duration):
+        raise _mismatch("a duration such as PT2H or P3D", given)
+    if given.months * given.rest.total_seconds() < 0:
+        raise ValueError("the months and the days of a duration cannot have opposite signs")
+    if abs(given.months) > 12 * 10_000 or abs(given.rest.days) > 366 * 10_000:
+        raise ValueError("a duration may be at most 10,000 years")
+    return given
+
+
+def _json(given: object) -> Json:
+    if not isinstance(given, Json):
+        pydantic = sys.modules.get("pydantic")  # whoever has a model has imported it
+        if pydantic and isinstance(given, pydantic.BaseModel):
+            given = given.model_dump()
+        given = Json.of(given)
+    elif given.text.count("[") + given.text.count("{") > limits.JSON_DEPTH:
+        given = Json.of(parse_json(given.text))  # expressions can nest it deeper step by step
+    _string(given.text)
+    return given
+
+
+# Type IRI: its short name, the class of its values, and how to make one.
+_TYPES: dict[str, tuple[str, type, Callable[[object], Value]]] = {
+    _STRING: ("string", str, _string),
+    XSD + "boolean": ("boolean", bool, _boolean),
+    XSD + "integer": ("integer", int, _integer),
+    XSD + "decimal": ("decimal", Decimal, _decimal),
+    XSD + "double": ("double", float, _double),
+    XSD + "date": ("date", date, _date),
+    XSD + "time": ("time", time, _time),
+    XSD + "dateTime": ("dateTime", datetime, _date_time),
+    XSD + "duration": ("duration", Duration, _duration),
+    RDFS + "Resource": ("IRI", Iri, _iri),
+    _JSON: ("JSON", Json, _json),
+    _XML: ("XML", Xml, lambda given: Xml(_string(given))),
+}
+_BY_CLASS = {kind: make for _, kind, make in _TYPES.values()} | {
+    timedelta: _duration,
+    list: _json,
+    tuple: _json,
+    dict: _json,
+}
+TYPES: Mapping[str, str] = {iri: name for iri, (name, _, _) in _TYPES.items()}

@@ -1,0 +1,164 @@
+"""Text as people save it and type it."""
+
+import codecs
+import json
+import os
+import re
+from collections.abc import Iterable
+from decimal import Decimal
+from typing import Any
+
+from kgwf import limits
+from kgwf.errors import KgwfError
+
+_MARKS = (  # UTF-32 first: its little-endian mark begins like that of UTF-16
+    (codecs.BOM_UTF32_LE, "utf-32-le"),
+    (codecs.BOM_UTF32_BE, "utf-32-be"),
+    (codecs.BOM_UTF16_LE, "utf-16-le"),
+    (codecs.BOM_UTF16_BE, "utf-16-be"),
+    (codecs.BOM_UTF8, "utf-8"),
+)
+_JSON_STRING = r'"(?:[^"\\]++|\\.)*+"'
+
+
+def read_text(path: str | os.PathLike[str], limit: int) -> str:
+    """A file of at most `limit` bytes in UTF-8, UTF-16 or UTF-32, with LF for each line end."""
+    try:
+        with open(path, "rb") as file:
+            content = file.read(limit + 1)  # not by its size: a pipe has none
+    except FileNotFoundError:
+        raise KgwfError(f"{path}: there is no such file.{_neighbour(path)}") from None
+    except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", None) or error
+        if os.path.isdir(path):
+            raise KgwfError(f"{path}: this is a folder. Name a file in it.") from None
+        raise KgwfError(f"{path}: the file cannot be read: {reason}.") from None
+    if len(content) > limit:
+        raise KgwfError(f"{path}: the file is larger than the limit of {limit:,} bytes.")
+    encoding = _encoding(content)
+    try:
+        text = _tidy(content.decode(encoding))
+    except UnicodeDecodeError as error:
+        before = _tidy(content[: error.start].decode(encoding))
+        raise KgwfError(
+            f"{path}: {place(before, len(before))}: byte 0x{content[error.start]:02X} is not "
+            f"{encoding.upper()} text. Save the file as UTF-8."
+        ) from None
+    if "\0" in text:
+        where = place(text, text.index("\0"))
+        raise KgwfError(f"{path}: {where}: a zero byte is not text. Save the file as UTF-8 text.")
+    return text
+
+
+def _neighbour(path: str | os.PathLike[str]) -> str:
+    folder, name = os.path.split(path)
+    try:
+        return suggest(name, os.listdir(folder or "."))
+    except OSError:
+        return ""
+
+
+def _encoding(content: bytes) -> str:
+    for mark, encoding in _MARKS:
+        if content.startswith(mark):
+            return encoding
+    # Every format that kgwf reads begins with an ASCII character, so the zeros tell the width.
+    match [byte == 0 for byte in content[:4]]:
+        case [False, True, True, True]:
+            return "utf-32-le"
+        case [True, True, True, False]:
+            return "utf-32-be"
+        case [False, True, *_]:
+            return "utf-16-le"
+        case [True, False, *_]:
+            return "utf-16-be"
+    return "utf-8"
+
+
+def _tidy(text: str) -> str:
+    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def place(text: str, offset: int) -> str:
+    """An offset as "line 3, column 7"."""
+    line, start = text.count("\n", 0, offset) + 1, text.rfind("\n", 0, offset)
+    return f"line {line}, column {offset - start}"
+
+
+def read_json(path: str | os.PathLike[str]) -> dict[str, Any]:
+    """A file that holds one JSON object."""
+    try:
+        content = parse_json(read_text(path, limits.DATA_FILE_BYTES))
+    except ValueError as error:
+        raise KgwfError(f"{path}: {error}") from None
+    if not isinstance(content, dict):
+        raise KgwfError(f'{path}: expected a JSON object of variables, such as {{"amount": 5}}.')
+    return content
+
+
+def parse_json(text: str) -> Any:
+    """Strict JSON whose fractions are exact Decimals. A ValueError gives line and column."""
+    if not text.strip():
+        raise ValueError("line 1, column 1: expected JSON, but there is nothing.")
+    try:
+        return json.loads(
+            text, parse_float=Decimal, parse_constant=_refuse, object_pairs_hook=_unique
+        )
+    except json.JSONDecodeError as error:
+        reason = error.msg.removesuffix(" at").removesuffix(" starting")
+        if text[: error.pos].rstrip().endswith(",") and text.startswith(("}", "]"), error.pos):
+            reason = "JSON allows no comma before a closing bracket"
+        raise ValueError(f"{place(text, error.pos)}: not valid JSON: {reason}.") from None
+    except (ValueError, ArithmeticError, RecursionError):
+        raise ValueError(_json_fault(text)) from None
+
+
+def _refuse(constant: str) -> None:
+    raise ValueError(constant)
+
+
+def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    members = dict(pairs)
+    if len(members) < len(pairs):
+        raise ValueError
+    return members
+
+
+def _json_fault(text: str) -> str:
+    """Find what the hooks of the JSON parser refused, since it doesn't tell them the place."""
+    keys: list[set[str]] = []
+    for token in re.finditer(rf"({_JSON_STRING})(\s*:)?|[][{{}}]|[-+.\w]+", text):
+        fault = None
+        if token[0] in "[{":
+            keys.append(set())
+            if len(keys) > limits.JSON_DEPTH:
+                fault = f"JSON may be nested at most {limits.JSON_DEPTH} deep"
+        elif token[0] in "]}":
+            keys.pop()
+        elif token[2]:
+            key = json.loads(token[1])
+            if key in keys[-1]:
+                fault = f"the key {brief(key)} comes twice. Remove one"
+            keys[-1].add(key)
+        elif not token[1]:
+            try:
+                json.loads(token[0], parse_float=Decimal, parse_constant=_refuse)
+            except (ValueError, ArithmeticError):
+                fault = f"{brief(token[0])} is not a number that JSON can hold"
+        if fault:
+            return f"{place(text, token.start())}: {fault}."
+    return "the JSON is nested too deeply."
+
+
+def brief(text: str) -> str:
+    """Text in quotes, cut to a length that suits a message."""
+    return repr(text[:60] + "…" if len(text) > 60 else str(text))
+
+
+def suggest(name: str, names: Iterable[str]) -> str:
+    """The sentence " Did you mean 'x'?" with the nearest of `names`, or "" if none is near."""
+    from difflib import get_close_matches
+
+    known = {other.casefold(): other for other in sorted(names) if other != name}
+    near = get_close_matches(name[:200].casefold(), known, n=1)
+    return f" Did you mean '{known[near[0]]}'?" if near else ""
