@@ -12,3 +12,6 @@ QUERY_CHARACTERS = 1_000_000
 SPARQL_NESTING = 32  # Oxigraph's parser overflows the stack, which kills the process
 SPARQL_TERMS = 2_000  # as does a long chain of operators, patterns or UNIONs
 SPARQL_REREADS = 8  # it reads the arguments of some functions twice, at each level
+OR_JOIN_WORK = 2_000_000  # comparisons in one search; past it the join waits
+SOUNDNESS_WORK = 3_000_000  # tokens and tasks looked at in the check of one net
+LOCK_WAIT_SECONDS = 3  # for a store that another process has open

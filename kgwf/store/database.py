@@ -1,0 +1,129 @@
+"""Oxigraph on disk: how to write to it fast, and how to tell that it has kept what it was given."""
+
+import logging
+import time
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+
+import pyoxigraph as ox
+
+from kgwf import vocab
+from kgwf.store import journal
+from kgwf.store.backlog import Backlog
+from kgwf.store.files import replace_file
+from kgwf.store.folder import damaged
+
+_log = logging.getLogger("kgwf.store")
+# An empty graph with this name + N says that Oxigraph has flushed commit N. A quad would turn up
+# in users' queries, even one in the default graph.
+_CHECKPOINT = vocab.OWN + "checkpoint:"
+_NQUADS = ox.RdfFormat.N_QUADS
+_CHUNK_QUADS = 100_000
+BULK_QUADS = 5_000  # from here on, writing table files directly beats a transaction
+
+
+class Database:
+    """One generation's Oxigraph. The caller lets one thread write at a time."""
+
+    def __init__(self, folder: Path, durable: bool, *, new: bool = False) -> None:
+        self.folder = folder
+        self._durable = durable
+        if not new and not (folder / "graph" / "CURRENT").exists():
+            raise damaged(folder / "graph", "Oxigraph's files are missing")  # it would start anew
+        # Oxigraph can list graphs only by reading the name of every case, so keep the others here.
+        self._listed = set() if new else set((folder / "graphs").read_text("utf-8").split())
+        self.named = set(self._listed)
+        self.seconds = 0.0
+        self.ox = ox.Store(folder / "graph")
+
+    def fill(self, nquads: Iterable[bytes], commit: int) -> None:
+        """Make a new generation complete, from chunks of N-Quads."""
+        for chunk in nquads:
+            self.ox.bulk_load(chunk, _NQUADS)
+        self._name(graph.value for graph in self.ox.named_graphs())
+        (self.folder / "graphs").touch()
+        self.checkpoint(commit, ())
+        journal.create(self.folder, commit)
+
+    def dump(self) -> Iterator[bytes]:
+        """In chunks, since the bulk loader would hold millions of quads in memory."""
+        quads = iter(self.ox)
+        while chunk := ox.serialize(islice(quads, _CHUNK_QUADS), format=_NQUADS):
+            yield chunk
+
+    def _name(self, graphs: Iterable[str]) -> None:
+        self.named.update(g for g in graphs if not g.startswith((vocab.CASE, _CHECKPOINT)))
+
+    def has_checkpoint(self, commit: int) -> bool:
+        return self.ox.contains_named_graph(ox.NamedNode(f"{_CHECKPOINT}{commit}"))
+
+    def checkpoint(self, commit: int, earlier: Iterable[int]) -> None:
+        began = time.perf_counter()
+        drops = "".join(f"; DROP SILENT GRAPH <{_CHECKPOINT}{n}>" for n in earlier if n != commit)
+        self.ox.update(f"CREATE SILENT GRAPH <{_CHECKPOINT}{commit}>{drops}")
+        self.ox.flush()
+        self.seconds += time.perf_counter() - began
+        if self.named != self._listed:
+            names = "".join(f"{name}\n" for name in sorted(self.named))
+            replace_file(self.folder / "graphs", names.encode(), durable=self._durable)
+            self._listed = set(self.named)
+
+    def write(self, backlog: Backlog, *, bulk: bool) -> None:
+        """As one transaction; or with `bulk` faster, in steps that no reader may see."""
+        began = time.perf_counter()
+        try:
+            self._write(backlog, bulk)
+        except SyntaxError:
+            # Such a line is in the journal for good, and must not keep the store from opening.
+            self._set_aside_unreadable(backlog)
+            self._write(backlog, bulk)
+        self._name(backlog.graphs)
+        self.seconds += time.perf_counter() - began
+
+    def _write(self, backlog: Backlog, bulk: bool) -> None:
+        graphs = backlog.graphs.items()
+        steps = [f"DROP SILENT GRAPH <{graph}>" for graph, pending in graphs if pending.clear]
+        if removed := [_block(graph, each.removed) for graph, each in graphs if each.removed]:
+            steps.append(f"DELETE DATA {{{''.join(removed)}}}")
+        added = [(graph, pending.added) for graph, pending in graphs if pending.added]
+        if added and not bulk:
+            steps.append(f"INSERT DATA {{{''.join(_block(*each) for each in added)}}}")
+        if steps:
+            self.ox.update(";".join(steps))
+        if added and bulk:
+            self.ox.bulk_load("".join(_nquads(*each) for each in added), _NQUADS)
+
+    def _set_aside_unreadable(self, backlog: Backlog) -> None:
+        path = self.folder / "rejected"
+        with path.open("a", encoding="utf-8") as file:
+            for graph, pending in list(backlog.graphs.items()):
+                for lines in (pending.added, pending.removed):
+                    unreadable = [line for line in lines if not _parses(graph, line)]
+                    lines.difference_update(unreadable)
+                    file.write(_nquads(graph, unreadable) if unreadable else "")
+                if not _parses(graph, "<a:> <a:> <a:>"):
+                    del backlog.graphs[graph]
+        _log.error("Some committed lines are not RDF, and were set aside in %s", path)
+
+    def close(self) -> None:
+        self.__dict__.pop("ox", None)  # it has no close(): the last reference closes it
+        for path in (self.folder / "graph").glob("LOG.old.*"):  # each open leaves one
+            path.unlink(missing_ok=True)
+
+
+def _block(graph: str, lines: Iterable[str]) -> str:
+    return f"GRAPH <{graph}> {{" + " .\n".join(lines) + "}"
+
+
+def _nquads(graph: str, lines: Iterable[str]) -> str:
+    end = f" <{graph}> .\n"
+    return end.join(lines) + end
+
+
+def _parses(graph: str, line: str) -> bool:
+    try:
+        (quad,) = ox.parse(_nquads(graph, [line]), _NQUADS)
+    except (SyntaxError, ValueError):
+        return False
+    return ox.BlankNode not in (type(quad.subject), type(quad.object))

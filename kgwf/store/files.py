@@ -1,0 +1,40 @@
+"""Getting files and their names onto the disk, on each operating system."""
+
+import os
+import sys
+from pathlib import Path
+
+if sys.platform != "win32":
+    import fcntl
+
+
+def sync_file(descriptor: int) -> None:
+    if sys.platform == "darwin":
+        try:
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)  # there, fsync stops at the drive's cache
+        except OSError:
+            os.fsync(descriptor)  # not every file system has it
+    else:
+        os.fsync(descriptor)
+
+
+def sync_folder(folder: Path) -> None:
+    if sys.platform != "win32":  # Windows cannot open a folder, and logs its names by itself
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def replace_file(path: Path, content: bytes, *, durable: bool = True) -> None:
+    """After a crash the file has its old content or the new, never a part."""
+    draft = path.with_name(f".{path.name}.draft")
+    with draft.open("wb") as file:
+        file.write(content)
+        file.flush()
+        if durable:
+            sync_file(file.fileno())
+    draft.replace(path)
+    if durable:
+        sync_folder(path.parent)

@@ -1,0 +1,136 @@
+"""Queries, on the live database or on a copy of it."""
+
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from itertools import takewhile
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import pyoxigraph as ox
+
+from kgwf import vocab
+from kgwf.errors import QueryError, StoreError
+from kgwf.values import Iri, Value, encode
+
+_STACK_BYTES = 64 * 2**20  # only the pages that a query touches take memory
+_starting = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Result:
+    """An answer as plain terms, which keep no hold on the database."""
+
+    kind: Literal["select", "ask", "graph"]
+    variables: list[str] = field(default_factory=list)
+    rows: list[tuple[Any, ...]] = field(default_factory=list)
+    boolean: bool = False
+    triples: list[ox.Triple] = field(default_factory=list)
+
+
+def term(value: Value) -> Any:
+    if type(value) is Iri:
+        return ox.NamedNode(value)
+    if type(value) is str:
+        return ox.Literal(value)
+    return next(ox.parse(f"<a:> <a:> {encode(value)} .", ox.RdfFormat.N_TRIPLES)).object
+
+
+def query(
+    database: ox.Store, text: str, prefixes: Mapping[str, str], graphs: Sequence[str] | None
+) -> Result:
+    """Run a query on a thread of its own, and wait for it.
+
+    Oxigraph's parser recurses, and overflows a small stack. And it does not notice Ctrl-C, which
+    the waiting thread does. Results must be consumed by the thread that asked for them.
+    """
+    outcome: list[Result | Exception] = []
+    abandoned = threading.Event()
+
+    def run() -> None:
+        try:
+            answer = database.query(
+                text,
+                prefixes=dict(prefixes),
+                use_default_graph_as_union=graphs is None,
+                default_graph=None if graphs is None else [ox.NamedNode(g) for g in graphs],
+            )
+            outcome.append(_consume(answer, abandoned))
+        # New errors, as the traceback of the old one holds the database open.
+        except (SyntaxError, ValueError) as error:
+            outcome.append(QueryError(f"The query does not parse: {error}"))
+        except OSError as error:
+            outcome.append(StoreError(f"The store cannot be read: {error}"))
+        except BaseException as error:  # a panic in Rust is no Exception
+            outcome.append(QueryError(f"The query cannot be evaluated: {error}"))
+
+    thread = threading.Thread(target=run, name="kgwf-query", daemon=True)
+    try:
+        with _starting:
+            usual = threading.stack_size(_STACK_BYTES)
+            try:
+                thread.start()
+            finally:
+                threading.stack_size(usual)
+        thread.join()
+    finally:
+        abandoned.set()
+        database = None  # type: ignore[assignment]  # so that no traceback holds it open
+    if isinstance(outcome[0], Exception):
+        raise outcome[0]
+    return outcome[0]
+
+
+def _consume(answer: Any, abandoned: threading.Event) -> Result:
+    if isinstance(answer, ox.QueryBoolean):
+        return Result("ask", boolean=bool(answer))
+    wanted = takewhile(lambda _: not abandoned.is_set(), answer)
+    if isinstance(answer, ox.QueryTriples):
+        return Result("graph", triples=list(wanted))
+    variables = [variable.value for variable in answer.variables]
+    return Result("select", variables, [tuple(solution) for solution in wanted])
+
+
+@contextmanager
+def _read_errors(directory: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, RuntimeError) as error:
+        raise StoreError(f"The copy of the store in {directory} cannot be read: {error}") from None
+
+
+class Copy:
+    """What `Store.backup` wrote, opened read-only. Any process may do so."""
+
+    def __init__(self, directory: Path) -> None:
+        self._directory = directory
+        with _read_errors(directory):
+            self._database = ox.Store.read_only(str(directory))
+
+    def query(
+        self,
+        text: str,
+        *,
+        prefixes: Mapping[str, str] = vocab.PREFIXES,
+        default_graphs: Sequence[str] | None = None,
+    ) -> Result:
+        return query(self._database, text, prefixes, default_graphs)
+
+    def graphs(self) -> list[str]:
+        """Every graph's name, empty ones included."""
+        with _read_errors(self._directory):
+            return [graph.value for graph in self._database.named_graphs()]
+
+    def quads(self, graph: str) -> Iterator[ox.Quad]:
+        with _read_errors(self._directory):
+            yield from self._database.quads_for_pattern(None, None, None, ox.NamedNode(graph))
+
+    def close(self) -> None:
+        self.__dict__.pop("_database", None)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

@@ -1,0 +1,208 @@
+"""The store as the rest of the package sees it."""
+
+import shutil
+import tempfile
+import threading
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import pyoxigraph as ox
+
+from kgwf import vocab
+from kgwf.errors import ConflictError, StoreError
+from kgwf.store import reading
+from kgwf.store.backlog import Delta
+from kgwf.store.database import Database
+from kgwf.store.folder import Folder
+from kgwf.store.reading import Copy, Result
+from kgwf.store.writer import Writer
+from kgwf.values import Iri, Value
+
+
+class Frozen(NamedTuple):
+    copy: Copy
+    mark: str  # give it as `since` next time
+    changed: set[str] | None  # the graphs written since then; None if that is not known
+
+
+@contextmanager
+def _errors(directory: Path, verb: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, RuntimeError, UnicodeError) as error:  # corruption is a RuntimeError
+        raise StoreError(f"The store {directory} cannot be {verb}: {error}") from None
+
+
+class Store:
+    """Named graphs in a folder, which one process has open at a time. Threads may share it."""
+
+    def __init__(self, directory: Path, *, durable: bool = True) -> None:
+        self._closed = False
+        self._upkeep = threading.RLock()  # keeps closing, compacting and frozen copies apart
+        self._earlier_seconds = 0.0
+        with _errors(directory, "opened"), ExitStack() as undo:
+            self._folder = Folder(directory, durable=durable)
+            undo.callback(self._folder.release)
+            self.directory = self._folder.path
+            self._open(None if self._folder.generation else _build(self._folder, (), 0))
+            undo.pop_all()
+
+    def _open(self, database: Database | None) -> None:
+        database = database or Database(self._folder.data, self._folder.durable)
+        try:
+            self._writer = Writer(database, self._folder.durable)
+        except BaseException:
+            database.close()
+            raise
+        self._folder.sweep()
+        for copy in database.folder.glob("copy-*"):  # left by a crash
+            shutil.rmtree(copy)
+
+    @staticmethod
+    def create(
+        directory: Path, nquads: Iterable[bytes], *, overwrite: bool = False, durable: bool = True
+    ) -> None:
+        """Make a store from chunks of N-Quads, all or nothing. The old one need not be readable."""
+        with _errors(directory, "written"), ExitStack() as cleanup:
+            folder = Folder(directory, durable=durable)
+            cleanup.callback(folder.release)
+            if folder.generation and not overwrite:
+                raise ConflictError(
+                    f"{folder.path} is a store already. Name a new folder, or ask to overwrite it."
+                )
+            _build(folder, nquads, 0).close()
+            folder.sweep()
+
+    @property
+    def failed(self) -> bool:
+        """A write has failed, and the store must be reopened."""
+        return self._writer.failed
+
+    @property
+    def writing_seconds(self) -> float:
+        """The time spent in writing to Oxigraph, on any thread."""
+        return self._earlier_seconds + self._writer.database.seconds
+
+    def append(self, deltas: Sequence[Delta]) -> int:
+        """Add one atomic commit. It is safe once `sync` has returned for the ticket."""
+        return self._writer.append(deltas)
+
+    def sync(self, ticket: int | None = None) -> None:
+        """Wait until that commit, or every one so far, is on disk."""
+        writer = self._writer
+        if ticket is None:
+            writer.check()
+        writer.sync(writer.journal.last if ticket is None else ticket)
+
+    def match(
+        self, subject: str | None, predicate: str | None, object: Value | None, graph: str | None
+    ) -> list[ox.Quad]:
+        """The quads that fit. With a graph, it waits only for commits that could change them."""
+        writer = self._writer
+        iris = (subject, predicate, object if type(object) is Iri else None)
+        # Literals are left out, since one value has many spellings.
+        terms = [f"<{iri}>" for iri in iris if iri is not None]
+        try:
+            s, p, g = (i if i is None else ox.NamedNode(i) for i in (subject, predicate, graph))
+            o = None if object is None else reading.term(object)
+        except ValueError:
+            return []  # what is no RDF term is in no quad
+        with writer.reading(graph, terms), _errors(self.directory, "read"):
+            return list(writer.database.ox.quads_for_pattern(s, p, o, g))
+
+    def graphs(self, prefix: str = "") -> list[str]:
+        """The sorted names of the graphs that begin so and are not empty."""
+        database = self._writer.database
+        with self._writer.reading(), _errors(self.directory, "read"):
+            if prefix.startswith(vocab.CASE) or vocab.CASE.startswith(prefix):
+                names = [graph.value for graph in database.ox.named_graphs()]
+            else:
+                names = list(database.named)
+            return sorted(
+                name
+                for name in names
+                if name.startswith(prefix)
+                and next(database.ox.quads_for_pattern(None, None, None, ox.NamedNode(name)), None)
+            )
+
+    def query(
+        self,
+        text: str,
+        *,
+        prefixes: Mapping[str, str] = vocab.PREFIXES,
+        default_graphs: Sequence[str] | None = None,
+    ) -> Result:
+        """Answer a query that the caller has vetted. By default it sees the union of all graphs."""
+        writer = self._writer
+        with writer.reading():
+            return reading.query(writer.database.ox, text, prefixes, default_graphs)
+
+    def backup(self, directory: Path) -> None:
+        """Write a consistent copy, for `Copy` to read, to a folder that does not exist yet."""
+        writer = self._writer
+        with writer.writing, _errors(self.directory, "copied"):
+            writer.check()
+            writer.catch_up()
+            writer.database.ox.backup(directory)
+
+    @contextmanager
+    def frozen(self, since: str | None = None) -> Iterator[Frozen]:
+        """The store as it is now, to read at leisure while commits go on."""
+        with self._upkeep, ExitStack() as cleanup:
+            writer = self._writer
+            with writer.writing, _errors(self.directory, "copied"):
+                writer.check()
+                # On the store's own file system, the copy is made of hard links.
+                scratch = Path(tempfile.mkdtemp(prefix="copy-", dir=self._folder.data))
+                cleanup.callback(shutil.rmtree, scratch, ignore_errors=True)
+                writer.checkpoint()
+                writer.database.ox.backup(scratch / "graph")
+                mark, changed = writer.changes.mark(since)
+            yield Frozen(cleanup.enter_context(Copy(scratch / "graph")), mark, changed)
+
+    def compact(self) -> None:
+        """Rebuild the store, as Oxigraph never drops the strings of deleted quads.
+
+        Other threads are refused meanwhile.
+        """
+        with self._upkeep, _errors(self.directory, "compacted"):
+            old = self._writer
+            old.check()
+            old.stop(f"The store {self.directory} is being compacted. Try again afterwards.")
+            old.failed = True  # unless the store opens again below
+            rebuilt = None
+            try:
+                rebuilt = _build(self._folder, old.database.dump(), old.journal.last)
+            finally:
+                old.refusal = f"The store {self.directory} was not compacted. Reopen it."
+                old.database.close()
+                self._open(rebuilt)
+                self._earlier_seconds += old.database.seconds
+
+    def close(self) -> None:
+        with self._upkeep, _errors(self.directory, "closed"), ExitStack() as cleanup:
+            if not self._closed:
+                self._closed = True
+                cleanup.callback(self._folder.release)
+                cleanup.callback(self._writer.database.close)
+                self._writer.stop(f"The store {self.directory} is closed.")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def _build(folder: Folder, nquads: Iterable[bytes], commit: int) -> Database:
+    """Fill the folder's next generation and make it current."""
+    with ExitStack() as undo:
+        with folder.next_generation() as path, ExitStack() as early:
+            database = Database(path, folder.durable, new=True)
+            early.callback(database.close)
+            database.fill(nquads, commit)
+            undo.push(early.pop_all())
+        undo.pop_all()
+    return database

@@ -1,0 +1,213 @@
+"""Commits: into the journal at once, and into Oxigraph later, in batches.
+
+Locks are taken in this order: `writing`, `_state`, the journal's own.
+"""
+
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from kgwf.errors import StoreError
+from kgwf.store import records
+from kgwf.store.backlog import Backlog, Delta
+from kgwf.store.changes import Changes
+from kgwf.store.database import BULK_QUADS, Database
+from kgwf.store.folder import damaged
+from kgwf.store.journal import Journal
+
+# Sizes are bytes of journal, where a quad takes about 100.
+BATCH_BYTES = 3 * 2**20  # write behind once this much waits,
+BATCH_SECONDS = 1.0  # or once it has waited this long
+BACKLOG_BYTES = 24 * 2**20  # past this, commits wait for Oxigraph
+JOURNAL_BYTES = 32 * 2**20  # past this, flush and cut: it bounds the replay after a crash
+
+
+class Writer:
+    def __init__(self, database: Database, durable: bool) -> None:
+        self.database = database
+        self.changes = Changes(database.folder, durable)
+        self.journal = Journal(database.folder, durable)
+        self.refusal: str | None = None  # why nothing more can be done
+        self.failed = False
+        self.writing = threading.RLock()  # held while Oxigraph is written
+        self._state = threading.Lock()
+        self._wake = threading.Condition(self._state)
+        self._idle = threading.Condition(self._state)
+        self._backlog = Backlog()
+        self._batch = Backlog()  # the one being written
+        self._touched: set[str] = set()  # graphs written since the last checkpoint
+        self._readers = 0
+        self._thread: threading.Thread | None = None
+        # Names the last commit that Oxigraph may hold, so that a cut journal is noticed.
+        self._written = database.folder / "written"
+        try:
+            self._recover()
+        except BaseException:
+            self.journal.close()
+            raise
+
+    def _recover(self) -> None:
+        if not any(map(self.database.has_checkpoint, self.journal.bases)):
+            cause = f"Oxigraph's files and the journal disagree on commit {self.journal.bases[0]}"
+            raise damaged(self.database.folder, cause)
+        for payload in self.journal.recover(_number_in(self._written)):
+            self._backlog.merge(records.decode(payload))
+        self._backlog.ticket = self.journal.last
+        self.checkpoint()
+
+    def check(self) -> None:
+        if self.refusal:
+            raise StoreError(self.refusal)
+
+    def _fail(self, error: BaseException) -> StoreError:
+        if not self.failed:
+            self.failed = True
+            self.refusal = (
+                f"The store {self.database.folder.parent} cannot be written: "
+                f"{str(error) or type(error).__name__}. Mend the cause, such as a full disk, and "
+                "reopen the store. Every acknowledged step is safe."
+            )
+        return StoreError(self.refusal)
+
+    @contextmanager
+    def _or_fail(self) -> Iterator[None]:
+        """After an error or an interrupt, only the journal knows what is committed."""
+        try:
+            yield
+        except Exception as error:
+            raise self._fail(error) from None
+        except BaseException as error:
+            self._fail(error)
+            raise
+
+    def append(self, deltas: Sequence[Delta]) -> int:
+        try:
+            payload = records.encode(deltas)
+        except ValueError as error:
+            raise StoreError(f"That cannot be stored: {error}") from None
+        if self._backlog.size > BACKLOG_BYTES:
+            self.catch_up()
+        with self._state:
+            self.check()
+            backlog = self._backlog
+            waiting = backlog.size
+            try:
+                ticket = backlog.ticket = self.journal.add(payload)
+                backlog.merge(deltas)
+            except BaseException as error:
+                self._fail(error)
+                raise
+            backlog.size += len(payload)
+            if not waiting or waiting < BATCH_BYTES <= backlog.size:
+                if self._thread is None:
+                    self._thread = threading.Thread(
+                        target=self._run, name="kgwf-store", daemon=True
+                    )
+                    self._thread.start()
+                self._wake.notify()
+        return ticket
+
+    def sync(self, ticket: int) -> None:
+        if ticket > self.journal.synced:
+            if self.failed:
+                self.check()
+            try:
+                self.journal.sync(ticket)
+            except OSError as error:
+                raise self._fail(error) from None
+            except BaseException as error:
+                self._fail(error)
+                raise
+
+    def _run(self) -> None:
+        with suppress(StoreError):  # the next caller is told
+            while self._await_batch():
+                with self.writing:
+                    self.check()
+                    if self.journal.size > JOURNAL_BYTES:
+                        self.checkpoint()
+                    else:
+                        self.catch_up()
+
+    def _await_batch(self) -> bool:
+        with self._state:
+            self._wake.wait_for(lambda: self._backlog.size or self.refusal)
+            deadline = time.monotonic() + BATCH_SECONDS
+            while not self.refusal and self._backlog.size < BATCH_BYTES:
+                if not self._wake.wait(deadline - time.monotonic()):
+                    break
+            return not self.refusal
+
+    def catch_up(self) -> None:
+        with self.writing:
+            if self.failed:
+                self.check()
+            if not self._backlog.ticket:
+                return
+            with self._or_fail():
+                with self._state:
+                    batch = self._batch = self._backlog
+                    self._backlog = Backlog()
+                self.sync(batch.ticket)  # Oxigraph must never be ahead of the journal
+                with self._written.open("r+b" if self._written.exists() else "wb") as file:
+                    file.write(b"%020d" % batch.ticket)
+                quads = sum(len(pending.added) for pending in batch.graphs.values())
+                # A query takes its view of the data at some moment of its run, so while one is
+                # running, every state must consist of whole commits.
+                self.database.write(batch, bulk=quads >= BULK_QUADS and not self._readers)
+                self._touched.update(batch.graphs)
+                self._batch = Backlog()
+
+    def checkpoint(self) -> None:
+        """Leave in the journal only what is committed from now on."""
+        with self.writing, self._or_fail():
+            self.sync(self.journal.last)
+            commit = self.journal.rotate()
+            self.catch_up()
+            if len(self.journal.bases) > 1:
+                self.database.checkpoint(commit, self.journal.bases)
+            self.changes.note(self._touched)
+            self._touched = set()
+            self.journal.cut()
+
+    @contextmanager
+    def reading(self, graph: str | None = None, terms: Sequence[str] = ()) -> Iterator[None]:
+        """Within this, Oxigraph has every commit so far that bears on those terms in that graph."""
+        with self._state:
+            self.check()
+            self._readers += 1
+            behind = graph is None or any(
+                backlog.may_change(graph, terms) for backlog in (self._backlog, self._batch)
+            )
+        try:
+            if behind:
+                self.catch_up()
+            yield
+        finally:
+            with self._state:
+                self._readers -= 1
+                self._idle.notify_all()
+
+    def stop(self, refusal: str) -> None:
+        """Take no more work, let the readers finish, and move the journal into Oxigraph."""
+        with self._state:
+            self.refusal = self.refusal or refusal
+            self._wake.notify()
+            self._idle.wait_for(lambda: not self._readers)
+        if self._thread:
+            self._thread.join()
+        with self.writing:
+            try:
+                if not self.failed:
+                    self.checkpoint()
+            finally:
+                self.journal.close()
+
+
+def _number_in(path: Path) -> int:
+    try:
+        return int(path.read_bytes())
+    except (FileNotFoundError, ValueError):  # it is never synced
+        return 0
