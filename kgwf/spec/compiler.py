@@ -1,0 +1,137 @@
+"""From the nodes of a workflow to its Spec. What is wrong is noted in the graph's findings."""
+
+from dataclasses import dataclass, field, replace
+
+from kgwf.model import Net, Spec, Task, Variable
+from kgwf.spec import routing
+from kgwf.spec.data import check_call, with_data
+from kgwf.spec.failure import with_failure
+from kgwf.spec.graph import Node, as_term, as_text, quoted
+from kgwf.spec.layout import NETS, Layout, not_found
+from kgwf.spec.variables import View, declared_prefixes, variables_of
+from kgwf.spec.waiting import as_period, with_waiting
+from kgwf.vocab import SPEC
+
+
+@dataclass
+class Compiled:
+    spec: Spec
+    layouts: list[Layout]  # the workflow's first
+    prefixes: dict[str, str]  # those that its expressions use
+    regions: list[Node] = field(default_factory=list)
+
+
+def compile_workflow(workflow: Node, version: str) -> Compiled:
+    graph = workflow.graph
+    layouts = _layouts(workflow, SPEC + version)
+    variables = _variables([layout.net for layout in layouts])
+    view = View({}, declared_prefixes([layout.net for layout in layouts], graph.prefixes))
+    all_regions = graph.of_class("Region")
+    nets = {}
+    regions: list[Node] = []
+    for layout in layouts:
+        timers = {task.name for task in layout.tasks if task.has("timer")}
+        net_view = replace(view, variables=variables[layout.net], timers=timers)
+        own_regions = routing.regions_of(all_regions, layout)
+        regions += own_regions.values()
+        nets[layout.net.name] = _net(layout, net_view, variables, own_regions)
+    spec = Spec(workflow.name, version, SPEC + version, nets, workflow.get("timeout", as_period))
+    return Compiled(
+        spec, layouts, {name: view.prefixes[name] for name in view.used_prefixes}, regions
+    )
+
+
+def _layouts(workflow: Node, spec_node: str) -> list[Layout]:
+    layouts = [Layout(workflow, spec_node)]
+    named = {workflow.name: workflow}
+    seen = {workflow}
+    for layout in layouts:  # grows as calls are found
+        for task in layout.tasks:
+            if not (net := task.part("subnet")) or net in seen:
+                continue
+            if not net.is_a(*NETS):
+                what = "a net; give it `a wf:Net` and a wf:start"
+                task.refuse(f"wf:subnet names {not_found(net, net.graph.of_class(*NETS), what)}")
+                continue
+            if (other := named.setdefault(net.name, net)) is not net:
+                net.refuse(
+                    f"{other} is also named {quoted(net.name)}; give one of them another wf:name"
+                )
+            seen.add(net)
+            layouts.append(Layout(net, spec_node))
+    return layouts
+
+
+def _variables(nets: list[Node]) -> dict[Node, dict[str, Variable]]:
+    """The variables of each net. A called workflow's shared ones are held by the case too."""
+    own = {net: variables_of(net) for net in nets}
+    shared: dict[str, Variable] = {}
+    for net, variables in own.items():
+        for name, variable in variables.items():
+            if not variable.shared:
+                continue
+            held = own[nets[0]].get(name) or replace(variable, required=False)
+            held = shared.setdefault(name, held)
+            if not held.shared or held.type != variable.type:
+                net.refuse(
+                    f"its shared variable {quoted(name)} is declared otherwise by another workflow "
+                    f"of a case of {nets[0]}; make both wf:shared and of one type, or rename one"
+                )
+    return {
+        net: variables | {name: held for name, held in shared.items() if name not in variables}
+        for net, variables in own.items()
+    }
+
+
+def _net(
+    layout: Layout, view: View, variables: dict[Node, dict[str, Variable]], regions: dict[str, Node]
+) -> Net:
+    net = layout.net
+    written = {node: _task(node, layout, view) for node in layout.tasks}
+    for node, task in written.items():  # once every debt has its place
+        written[node] = routing.with_cancellation(task, node, layout)
+        if (subnet := node.part("subnet")) and subnet in variables:
+            check_call(task, node, view, variables[subnet])
+    written |= {condition: routing.bridge(condition, layout) for condition in layout.bridges}
+    in_order = [
+        written[node] for node in (net, *layout.members, *layout.undoers) if node in written
+    ]
+    absorbers = [absorber for task in in_order for absorber in routing.absorbers(task, layout)]
+    tasks: dict[str, Task] = {}
+    for task in absorbers + in_order:
+        other = tasks.setdefault(task.name, task)
+        if other is not task and (" → " in task.name or other.absorbs):
+            net.refuse(
+                f"the name {quoted(task.name)} is needed for a task that kgwf adds; use another"
+            )
+    termination = net.get("termination", as_term)
+    return Net(
+        name=net.name,
+        iri=net.iri,
+        node=layout.node,
+        places=layout.places,
+        tasks=tasks,
+        variables=variables[net],
+        regions={name: routing.region_of(node, "member", layout) for name, node in regions.items()},
+        termination="implicit" if layout.implicit else "explicit" if termination else None,
+        label=net.label,
+    )
+
+
+def _task(node: Node, layout: Layout, view: View) -> Task:
+    subnet = node.part("subnet")
+    task = Task(
+        name=node.name,
+        iri=node.iri,
+        node=layout.node_of("task", node.name),
+        net=layout.net.name,
+        label=node.label,
+        routing=node.is_a("RoutingTask"),
+        handler=node.get("handler", as_text),
+        subnet=subnet.name if subnet else None,
+    )
+    task = routing.with_join(task, node, layout)
+    task = routing.with_split(task, node, layout, view)
+    task = with_data(task, node, view)
+    task = with_waiting(task, node, layout, view)
+    return with_failure(task, node, layout)

@@ -1,0 +1,148 @@
+"""What a task reads and writes, its instances, and what it passes to a sub-net."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from pyoxigraph import Literal
+
+from kgwf import limits
+from kgwf.expressions.base import Expression
+from kgwf.model import ForEach, Moment, Task, Variable
+from kgwf.spec.graph import Node, as_flag, as_integer, as_term, as_text, quoted
+from kgwf.spec.variables import View, nearest, variables_of
+from kgwf.vocab import RDF
+
+
+def with_data(task: Task, node: Node, net_view: View) -> Task:
+    variables = variables_of(node)
+    view = net_view.plus(variables)
+    each = node.part("forEach")
+    element = each.get("as", as_text) if each else None
+    collected = _texts(each, "collect") if each else []
+
+    input_view = view.plus_names(element)
+    copied = _texts(node, "input")
+    parts = [part for part in node.values("input") if isinstance(part, Node) and not part.is_list]
+    computed = _assignments(parts, input_view)
+    for name in copied:
+        input_view.require(node, "input", name)
+        if name in computed:
+            node.refuse(f"the input {quoted(name)} is both copied and computed; keep one of them")
+
+    outputs = sorted({*node.read("output", as_text), *collected})
+    for name in outputs:
+        view.plus_names(*collected).require(node, "output", name)
+
+    item_view = input_view.plus_names(*(part.name for part in parts), *outputs)
+    assignments = _assignments(node.parts("set"), view if each else item_view)
+    for name in assignments:
+        if name in variables and name not in net_view.variables:
+            node.refuse(f"wf:set writes the net's variables; declare {quoted(name)} on the net")
+        else:
+            net_view.require(node, "set", name)
+
+    return replace(
+        task,
+        variables=variables,
+        inputs=tuple(copied) if node.has("input") else None,
+        computed_inputs=computed,
+        outputs=tuple(outputs),
+        assignments=assignments,
+        for_each=_for_each(each, view, item_view) if each else None,
+    )
+
+
+def moment(node: Node) -> Moment:
+    return "started" if node.get("from", as_term) == "Started" else "enabled"
+
+
+def _texts(node: Node, term: str) -> list[str]:
+    return sorted(value.value for value in node.values(term) if isinstance(value, Literal))
+
+
+def _assignments(parts: list[Node], view: View) -> dict[str, Expression]:
+    assignments = {}
+    for part in sorted(parts, key=lambda part: (part.rank(), part.name)):
+        expression = view.expression(part, "value")
+        if part.name in assignments:
+            part.refuse("this name is given a value twice; keep one of them")
+        if expression and (part.iri or part.has("name")):
+            assignments[part.name] = expression
+    return assignments
+
+
+def _computed(node: Node, term: str, view: View) -> Expression | None:
+    """The expression of `term [ wf:value "…" ]`."""
+    parts = (part for part in node.values(term) if isinstance(part, Node))
+    return next((view.expression(part, "value") for part in parts), None)
+
+
+def _bound(node: Node, term: str, view: View) -> int | Expression | None:
+    for value in node.values(term):
+        if isinstance(value, Node):
+            return _computed(node, term, view)
+        if value.datatype == Literal(0).datatype:
+            return node.get(term, as_integer)
+    return view.expression(node, term)
+
+
+def _for_each(node: Node, view: View, item_view: View) -> ForEach:
+    each = ForEach(
+        source=node.get("in", as_text),
+        count=node.get("count", as_integer),
+        elements=view.expression(node, "value"),
+        name=node.get("as", as_text),
+        collect=next(iter(_texts(node, "collect")), None) or _computed(node, "collect", item_view),
+        into=node.get("into", as_text),
+        minimum=_bound(node, "minimum", view),
+        maximum=_bound(node, "maximum", view),
+        threshold=_bound(node, "threshold", view),
+        finish_rest=node.get("rest", as_term) == "Finished",
+        completion_order=node.get("resultOrder", as_term) == "CompletionOrder",
+        fail_fast=node.get_or("failFast", as_flag, False),
+        dynamic=node.get_or("dynamic", as_flag, True),
+        created=moment(node),
+    )
+    for term, name in (("in", each.source), ("into", each.into)):
+        if name is None:
+            continue
+        view.require(node, term, name)
+        if (variable := view.variables.get(name)) and variable.type != RDF + "JSON":
+            node.refuse(f"wf:{term} needs a list; declare {quoted(name)} with `wf:type rdf:JSON`")
+    if node.has("collect") != node.has("into"):
+        node.refuse(
+            "wf:collect and wf:into go together; "
+            "name both the result of each instance and the list that gathers them"
+        )
+    if each.count is not None and each.count > limits.INSTANCES:
+        node.refuse(f"a task has at most {limits.INSTANCES:,} instances; lower wf:count")
+    for low, high in (("minimum", "maximum"), ("minimum", "count"), ("count", "maximum")):
+        lower, upper = getattr(each, low), getattr(each, high)
+        if isinstance(lower, int) and isinstance(upper, int) and lower > upper:
+            node.refuse(f"wf:{low} {lower} is above wf:{high} {upper}; change one of them")
+    return each
+
+
+def check_call(task: Task, node: Node, view: View, called: Mapping[str, Variable]) -> None:
+    """Check the values that pass, by name, between a task and its sub-net."""
+    subnet = node.part("subnet")
+    element = task.for_each.name if task.for_each else None
+    computed = [part.name for part in node.values("input") if isinstance(part, Node)]
+    named = (("input", [*(task.inputs or ()), *task.computed_inputs]), ("output", task.outputs))
+    for term, names in named:
+        for name in names:
+            if name not in called:
+                remedy = nearest(name, called) or "declare it there with wf:variable"
+                node.refuse(f"its {term} {quoted(name)} is no variable of {subnet}; {remedy}")
+    if element is not None and element not in called:
+        node.warn(f"{subnet} cannot use the element; declare {quoted(element)} there")
+    passed = {*(view.plus(task.variables).variables if task.inputs is None else task.inputs)}
+    passed |= {*computed, element or ""}
+    for name, variable in called.items():
+        if (
+            variable.required
+            and variable.default is None
+            and not variable.shared
+            and name not in passed
+        ):
+            node.refuse(f"{subnet} requires {quoted(name)}; pass it with wf:input")

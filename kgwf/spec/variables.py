@@ -1,0 +1,127 @@
+"""Variables, and the expressions that read them."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+
+from pyoxigraph import Literal
+
+from kgwf.datatypes import TYPES, coerce, from_text
+from kgwf.errors import ExpressionError
+from kgwf.expressions import compile_expression
+from kgwf.expressions.base import Expression
+from kgwf.model import Variable
+from kgwf.spec.graph import Node, as_flag, as_node, as_text, closest, quoted
+from kgwf.values import Iri, Value, decode
+from kgwf.vocab import PREFIXES, RDF, RDFS, XSD
+
+
+@dataclass(frozen=True)
+class View:
+    """What an expression can refer to at one spot of a net."""
+
+    variables: Mapping[str, Variable | None]  # None: a name that needs no declaration
+    prefixes: Mapping[str, str]
+    timers: Collection[str] = ()  # the tasks of the net that have a timer
+    used_prefixes: set[str] = field(default_factory=set)  # one set for the whole spec
+
+    def plus(self, variables: Mapping[str, Variable | None]) -> "View":
+        return replace(self, variables={**self.variables, **variables}) if variables else self
+
+    def plus_names(self, *names: str | None) -> "View":
+        return self.plus({name: None for name in names if name and name not in self.variables})
+
+    def expression(self, node: Node, term: str) -> Expression | None:
+        """The expression that `node` has for `term`; None if it has none, or a faulty one."""
+
+        def convert(value: Node | Literal) -> Expression:
+            if not isinstance(value, Literal):
+                raise ValueError('write an expression in quotes, such as "?amount > 1000"')
+            try:
+                return to_expression(value, self)
+            except ExpressionError as error:
+                raise ValueError(error) from None
+
+        return node.get(term, convert)
+
+    def require(self, node: Node, term: str, name: str) -> None:
+        if name not in self.variables:
+            remedy = nearest(name, self.variables) or "declare it with wf:variable"
+            node.refuse(f"wf:{term} names {quoted(name)}, which is no variable here; {remedy}")
+
+
+def to_expression(literal: Literal, view: View) -> Expression:
+    """The one way from a literal to an Expression. Raises ExpressionError."""
+    expression = compile_expression(literal.value, view.prefixes, declared=view.variables)
+    view.used_prefixes.update(expression.prefixes)
+    for task in sorted(expression.timers):
+        if task not in view.timers:
+            remedy = nearest(task, view.timers) or "name one that has"
+            raise ExpressionError(f"no task {quoted(task)} of this net has a timer; {remedy}")
+    return expression
+
+
+def nearest(name: str, names: Collection[str]) -> str | None:
+    found = closest(name, names)
+    return f"did you mean {quoted(found)}?" if found else None
+
+
+def declared_prefixes(nodes: Collection[Node], of_file: Mapping[str, str]) -> dict[str, str]:
+    """The prefixes that expressions see: the standard ones, the file's, and wf:prefix."""
+    declared: dict[str, str] = {}
+    for node in nodes:
+        for part in node.parts("prefix"):
+            name = part.get("name", as_text)
+            namespace = part.get("namespace", lambda v: v.iri if isinstance(v, Node) else v.value)
+            if name is not None and namespace and declared.setdefault(name, namespace) != namespace:
+                part.refuse("this prefix already stands for another namespace; rename one of them")
+    return PREFIXES | dict(of_file) | declared
+
+
+def variables_of(owner: Node) -> dict[str, Variable]:
+    variables: dict[str, Variable] = {}
+    for node in sorted(owner.parts("variable"), key=lambda node: (node.rank(), node.name)):
+        if not node.has("name") and not node.iri:
+            continue
+        if node.name in variables:
+            node.refuse("this variable is declared twice; remove or rename one of them")
+        variable = variables[node.name] = _variable(node)
+        if variable.shared and not owner.is_a("Workflow"):
+            node.refuse("only a workflow's variable can be wf:shared; declare it on the workflow")
+    return variables
+
+
+def _variable(node: Node) -> Variable:
+    datatype = node.get("type", _datatype)
+    xml_text = node.get_or("xmlText", as_flag, False)
+    default = None
+    if datatype:
+        default = node.get("default", lambda value: _default(value, datatype, xml_text))
+    return Variable(
+        name=node.name,
+        type=datatype or XSD + "string",
+        default=default,
+        required=node.get_or("required", as_flag, False),
+        shared=node.get_or("shared", as_flag, False),
+        label=node.label,
+        xml_text=xml_text,
+    )
+
+
+def _datatype(value: Node | Literal) -> str:
+    if (iri := as_node(value).iri) not in TYPES:
+        raise ValueError("write a type such as xsd:string")
+    return iri
+
+
+def _default(value: Node | Literal, datatype: str, xml_text: bool) -> Value | None:
+    if isinstance(value, Node):
+        if value.is_list or not value.iri:
+            raise ValueError('write a list or an object as JSON, such as "[1, 2]"^^rdf:JSON')
+        if datatype != RDFS + "Resource":
+            raise ValueError("only a variable of type rdfs:Resource holds an IRI")
+        return coerce(Iri(value.iri), datatype)
+    if datatype == RDF + "JSON" and value.datatype.value in (datatype, XSD + "string"):
+        return from_text(value.value, datatype)
+    if value.datatype.value == XSD + "boolean":
+        as_flag(value)
+    return coerce(decode(value), datatype, xml_text=xml_text)

@@ -1,0 +1,113 @@
+"""Timers, calendars and messages."""
+
+from dataclasses import replace
+from datetime import date, datetime, time, timedelta
+from typing import cast
+
+from pyoxigraph import Literal
+
+from kgwf.datatypes import coerce
+from kgwf.model import Awaits, Calendar, Task, Timer
+from kgwf.spec.data import moment
+from kgwf.spec.graph import Node, as_duration, as_text
+from kgwf.spec.layout import Layout, not_found
+from kgwf.spec.variables import View
+from kgwf.values import Duration
+from kgwf.vocab import XSD
+
+
+def with_waiting(task: Task, node: Node, layout: Layout, net_view: View) -> Task:
+    view = net_view.plus(task.variables)
+    timer = awaits = None
+    if part := node.part("timer"):
+        timer = _timer(part, view)
+        if (target := part.part("onExpiry")) and target.wf != "continue":
+            timer = replace(timer, on_expiry=layout.flow(node, target))
+        if not part.has("onExpiry") and not task.routing:
+            part.refuse(
+                "it must say what happens when the time is up; add wf:onExpiry, "
+                "with the node that gets the token or wf:continue for the task's normal flows"
+            )
+        if task.routing and timer.start == "started":
+            part.refuse("a routing task is never started; remove `wf:from wf:Started`")
+    if part := node.part("awaits"):
+        key = view.plus_names(task.for_each.name if task.for_each else None).expression(part, "key")
+        awaits = Awaits(part.get_or("message", as_text, ""), key)
+    ranked = [(part.rank(), _timer(part, view)) for part in node.parts("reminder")]
+    reminders = {(rank, _content(reminder)): reminder for rank, reminder in ranked}
+    in_order = tuple(reminders[key] for key in sorted(reminders))
+    return replace(task, timer=timer, awaits=awaits, reminders=in_order)
+
+
+def _content(timer: Timer) -> str:
+    calendar = timer.calendar or Calendar()
+    days = (calendar.region, calendar.time_zone, calendar.hours, sorted(calendar.closed))
+    when = getattr(timer.when, "text", timer.when)
+    return f"{when} {timer.start} {timer.every} {timer.calendar and days}"
+
+
+def as_period(value: Node | Literal) -> Duration:
+    duration = as_duration(value)
+    if duration.months <= 0 and duration.rest <= timedelta():
+        raise ValueError("write a duration that is longer than nothing")
+    return duration
+
+
+def _as_deadline(value: Node | Literal) -> datetime | date:
+    text = as_text(value)
+    return cast(date, coerce(text, XSD + ("dateTime" if len(text) > 10 else "date")))
+
+
+def _timer(node: Node, view: View) -> Timer:
+    when = (
+        node.get("after", as_duration)
+        or node.get("at", _as_deadline)
+        or view.expression(node, "value")
+    )
+    calendar = node.part("calendar")
+    if calendar and not calendar.is_a("Calendar"):
+        known = node.graph.of_class("Calendar")
+        if calendar.iri and not calendar.properties:
+            node.refuse(f"wf:calendar names {not_found(calendar, known, 'a calendar')}")
+        elif any(kind.wf for kind in calendar.classes):
+            node.refuse(f"wf:calendar names {calendar}, which is not a wf:Calendar; name one")
+    return Timer(
+        when=when or Duration(),
+        start=moment(node),
+        calendar=calendar_of(calendar) if calendar else None,
+        every=node.get("every", as_period),
+    )
+
+
+def _as_day(value: Node | Literal) -> date:
+    return cast(date, coerce(as_text(value), XSD + "date"))
+
+
+def _as_hour(value: Node | Literal) -> time:
+    try:
+        hour = time.fromisoformat(as_text(value))
+    except ValueError:
+        raise ValueError('write a time of day, such as "09:00"') from None
+    if hour.tzinfo:
+        raise ValueError("leave the offset out, and give the calendar a wf:timeZone")
+    return hour
+
+
+def calendar_of(node: Node) -> Calendar:
+    opens, closes = node.get("opens", _as_hour), node.get("closes", _as_hour)
+    if node.has("opens") != node.has("closes"):
+        node.refuse("working hours need both wf:opens and wf:closes; add the other")
+    return Calendar(
+        region=node.get("region", as_text),
+        time_zone=node.get_or("timeZone", as_text, "UTC"),
+        closed=frozenset(node.read("closedOn", _as_day)),
+        hours=(opens, closes) if opens and closes else None,
+    )
+
+
+def check_calendar(node: Node) -> None:
+    """Apart from compiling, because this imports the tables of holidays."""
+    from kgwf.spec import calendars
+
+    if problem := calendars.problem(calendar_of(node)):
+        node.refuse(problem)
