@@ -27,9 +27,11 @@ def sync_folder(folder: Path) -> None:
             os.close(descriptor)
 
 
-def replace_file(path: Path, content: bytes, *, durable: bool = True) -> None:
+def replace_file(
+    path: Path, content: bytes, *, durable: bool = True, drafts: Path | None = None
+) -> None:
     """After a crash the file has its old content or the new, never a part."""
-    draft = path.with_name(f".{path.name}.draft")
+    draft = (drafts or path.parent) / f".{path.name}.draft"
     with draft.open("wb") as file:
         file.write(content)
         file.flush()

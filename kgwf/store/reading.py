@@ -1,10 +1,11 @@
 """Queries, on the live database or on a copy of it."""
 
+import re
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from itertools import takewhile
+from itertools import islice, takewhile
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -16,6 +17,10 @@ from kgwf.values import Iri, Value, encode
 
 _STACK_BYTES = 64 * 2**20  # only the pages that a query touches take memory
 _starting = threading.Lock()
+# Strings, IRIs, comments and names: all that may spell FROM without being that keyword.
+_TOKEN = re.compile(
+    r"""("{3}|'{3}|["'])(?:\\.|[^\\])*?\1|<[^<>\s]*>|#[^\r\n]*|[?$@]?(?:[\w.:%-]|\\.)+""", re.DOTALL
+)
 
 
 @dataclass(frozen=True)
@@ -53,7 +58,7 @@ def query(
             answer = database.query(
                 text,
                 prefixes=dict(prefixes),
-                use_default_graph_as_union=graphs is None,
+                use_default_graph_as_union=graphs is None and not _has_from(text),
                 default_graph=None if graphs is None else [ox.NamedNode(g) for g in graphs],
             )
             outcome.append(_consume(answer, abandoned))
@@ -80,6 +85,11 @@ def query(
     if isinstance(outcome[0], Exception):
         raise outcome[0]
     return outcome[0]
+
+
+def _has_from(text: str) -> bool:
+    """Asked for the union of all graphs, Oxigraph would silently ignore a FROM clause."""
+    return "from" in text.lower() and any(t[0].lower() == "from" for t in _TOKEN.finditer(text))
 
 
 def _consume(answer: Any, abandoned: threading.Event) -> Result:
@@ -122,9 +132,19 @@ class Copy:
         with _read_errors(self._directory):
             return [graph.value for graph in self._database.named_graphs()]
 
-    def quads(self, graph: str) -> Iterator[ox.Quad]:
+    def value(self, subject: str, predicate: str, graph: str) -> str | None:
+        """The text of an object, if there is one."""
+        s, p, g = map(ox.NamedNode, (subject, predicate, graph))
         with _read_errors(self._directory):
-            yield from self._database.quads_for_pattern(None, None, None, ox.NamedNode(graph))
+            quads = list(self._database.quads_for_pattern(s, p, None, g))
+        return min((getattr(quad.object, "value", "") for quad in quads), default=None)
+
+    def lines(self, graph: str) -> Iterator[list[bytes]]:
+        """A graph as N-Quads lines, some at a time and in no order."""
+        with _read_errors(self._directory):
+            quads = self._database.quads_for_pattern(None, None, None, ox.NamedNode(graph))
+            while text := ox.serialize(islice(quads, 1000), format=ox.RdfFormat.N_QUADS):
+                yield text.splitlines(keepends=True)
 
     def close(self) -> None:
         self.__dict__.pop("_database", None)

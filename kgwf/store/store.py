@@ -1,10 +1,12 @@
 """The store as the rest of the package sees it."""
 
+import os
 import shutil
 import tempfile
 import threading
+import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -17,7 +19,7 @@ from kgwf.store.backlog import Delta
 from kgwf.store.database import Database
 from kgwf.store.folder import Folder
 from kgwf.store.reading import Copy, Result
-from kgwf.store.writer import Writer
+from kgwf.store.writer import THREAD, Writer
 from kgwf.values import Iri, Value
 
 
@@ -31,7 +33,7 @@ class Frozen(NamedTuple):
 def _errors(directory: Path, verb: str) -> Iterator[None]:
     try:
         yield
-    except (OSError, RuntimeError, UnicodeError) as error:  # corruption is a RuntimeError
+    except (OSError, RuntimeError, SyntaxError, UnicodeError) as error:  # all these are Oxigraph's
         raise StoreError(f"The store {directory} cannot be {verb}: {error}") from None
 
 
@@ -39,7 +41,6 @@ class Store:
     """Named graphs in a folder, which one process has open at a time. Threads may share it."""
 
     def __init__(self, directory: Path, *, durable: bool = True) -> None:
-        self._closed = False
         self._upkeep = threading.RLock()  # keeps closing, compacting and frozen copies apart
         self._earlier_seconds = 0.0
         with _errors(directory, "opened"), ExitStack() as undo:
@@ -51,14 +52,18 @@ class Store:
 
     def _open(self, database: Database | None) -> None:
         database = database or Database(self._folder.data, self._folder.durable)
-        try:
-            self._writer = Writer(database, self._folder.durable)
-        except BaseException:
-            database.close()
-            raise
-        self._folder.sweep()
-        for copy in database.folder.glob("copy-*"):  # left by a crash
-            shutil.rmtree(copy)
+        with ExitStack() as undo:
+            undo.callback(database.close)
+            writer = Writer(database, self._folder.durable)
+            undo.callback(writer.journal.close)
+            self._folder.sweep()
+            for copy in database.folder.glob("copy-*"):  # left by a crash
+                shutil.rmtree(copy)
+            undo.pop_all()
+        self._writer = writer
+        self._forgotten = weakref.finalize(
+            self, _close_forgotten, self._folder, writer, os.getpid()
+        )
 
     @staticmethod
     def create(
@@ -171,29 +176,46 @@ class Store:
             old = self._writer
             old.check()
             old.stop(f"The store {self.directory} is being compacted. Try again afterwards.")
-            old.failed = True  # unless the store opens again below
             rebuilt = None
             try:
                 rebuilt = _build(self._folder, old.database.dump(), old.journal.last)
             finally:
-                old.refusal = f"The store {self.directory} was not compacted. Reopen it."
                 old.database.close()
-                self._open(rebuilt)
+                forgotten = self._forgotten
+                try:
+                    self._open(rebuilt)
+                except BaseException as error:
+                    old.fail(error)
+                    raise
+                forgotten.detach()
                 self._earlier_seconds += old.database.seconds
 
     def close(self) -> None:
-        with self._upkeep, _errors(self.directory, "closed"), ExitStack() as cleanup:
-            if not self._closed:
-                self._closed = True
-                cleanup.callback(self._folder.release)
-                cleanup.callback(self._writer.database.close)
-                self._writer.stop(f"The store {self.directory} is closed.")
+        with self._upkeep:
+            if self._forgotten.detach():
+                _close(self._folder, self._writer)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _close(folder: Folder, writer: Writer) -> None:
+    with _errors(folder.path, "closed"), ExitStack() as cleanup:
+        cleanup.callback(folder.release)
+        cleanup.callback(writer.database.close)
+        writer.stop(f"The store {folder.path} is closed.")
+
+
+def _close_forgotten(folder: Folder, writer: Writer, owner: int) -> None:
+    """For a store that is garbage, or still open when the program ends."""
+    if threading.current_thread().name == THREAD:  # the collector runs on any thread
+        threading.Thread(target=_close_forgotten, args=(folder, writer, owner)).start()
+    elif os.getpid() == owner:  # a forked child must leave it to its parent
+        with suppress(StoreError):
+            _close(folder, writer)
 
 
 def _build(folder: Folder, nquads: Iterable[bytes], commit: int) -> Database:

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from kgwf import limits
 from kgwf.errors import StoreError
 from kgwf.store import records
 from kgwf.store.backlog import Backlog, Delta
@@ -17,6 +18,7 @@ from kgwf.store.database import BULK_QUADS, Database
 from kgwf.store.folder import damaged
 from kgwf.store.journal import Journal
 
+THREAD = "kgwf-store"
 # Sizes are bytes of journal, where a quad takes about 100.
 BATCH_BYTES = 3 * 2**20  # write behind once this much waits,
 BATCH_SECONDS = 1.0  # or once it has waited this long
@@ -34,11 +36,12 @@ class Writer:
         self.writing = threading.RLock()  # held while Oxigraph is written
         self._state = threading.Lock()
         self._wake = threading.Condition(self._state)
-        self._idle = threading.Condition(self._state)
+        self._eased = threading.Condition(self._state)  # the backlog or a reader has gone
         self._backlog = Backlog()
         self._batch = Backlog()  # the one being written
         self._touched: set[str] = set()  # graphs written since the last checkpoint
-        self._readers = 0
+        self._readers = 0  # threads in a read
+        self._viewers = 0  # those of them that are past catching up
         self._thread: threading.Thread | None = None
         # Names the last commit that Oxigraph may hold, so that a cut journal is noticed.
         self._written = database.folder / "written"
@@ -61,7 +64,7 @@ class Writer:
         if self.refusal:
             raise StoreError(self.refusal)
 
-    def _fail(self, error: BaseException) -> StoreError:
+    def fail(self, error: BaseException) -> StoreError:
         if not self.failed:
             self.failed = True
             self.refusal = (
@@ -77,9 +80,9 @@ class Writer:
         try:
             yield
         except Exception as error:
-            raise self._fail(error) from None
+            raise self.fail(error) from None
         except BaseException as error:
-            self._fail(error)
+            self.fail(error)
             raise
 
     def append(self, deltas: Sequence[Delta]) -> int:
@@ -87,9 +90,9 @@ class Writer:
             payload = records.encode(deltas)
         except ValueError as error:
             raise StoreError(f"That cannot be stored: {error}") from None
-        if self._backlog.size > BACKLOG_BYTES:
-            self.catch_up()
         with self._state:
+            while self._backlog.size > BACKLOG_BYTES and not self.refusal:
+                self._eased.wait()
             self.check()
             backlog = self._backlog
             waiting = backlog.size
@@ -97,14 +100,12 @@ class Writer:
                 ticket = backlog.ticket = self.journal.add(payload)
                 backlog.merge(deltas)
             except BaseException as error:
-                self._fail(error)
+                self.fail(error)
                 raise
             backlog.size += len(payload)
             if not waiting or waiting < BATCH_BYTES <= backlog.size:
                 if self._thread is None:
-                    self._thread = threading.Thread(
-                        target=self._run, name="kgwf-store", daemon=True
-                    )
+                    self._thread = threading.Thread(target=self._run, name=THREAD, daemon=True)
                     self._thread.start()
                 self._wake.notify()
         return ticket
@@ -116,9 +117,9 @@ class Writer:
             try:
                 self.journal.sync(ticket)
             except OSError as error:
-                raise self._fail(error) from None
+                raise self.fail(error) from None
             except BaseException as error:
-                self._fail(error)
+                self.fail(error)
                 raise
 
     def _run(self) -> None:
@@ -130,6 +131,8 @@ class Writer:
                         self.checkpoint()
                     else:
                         self.catch_up()
+        with self._state:
+            self._eased.notify_all()
 
     def _await_batch(self) -> bool:
         with self._state:
@@ -150,13 +153,14 @@ class Writer:
                 with self._state:
                     batch = self._batch = self._backlog
                     self._backlog = Backlog()
+                    self._eased.notify_all()
                 self.sync(batch.ticket)  # Oxigraph must never be ahead of the journal
                 with self._written.open("r+b" if self._written.exists() else "wb") as file:
                     file.write(b"%020d" % batch.ticket)
                 quads = sum(len(pending.added) for pending in batch.graphs.values())
                 # A query takes its view of the data at some moment of its run, so while one is
                 # running, every state must consist of whole commits.
-                self.database.write(batch, bulk=quads >= BULK_QUADS and not self._readers)
+                self.database.write(batch, bulk=quads >= BULK_QUADS and not self._viewers)
                 self._touched.update(batch.graphs)
                 self._batch = Backlog()
 
@@ -177,25 +181,31 @@ class Writer:
         """Within this, Oxigraph has every commit so far that bears on those terms in that graph."""
         with self._state:
             self.check()
-            self._readers += 1
-            behind = graph is None or any(
-                backlog.may_change(graph, terms) for backlog in (self._backlog, self._batch)
+            viewing = graph is not None and not (
+                self._backlog.may_change(graph, terms) or self._batch.may_change(graph, terms)
             )
+            self._readers += 1
+            self._viewers += viewing
         try:
-            if behind:
-                self.catch_up()
+            if not viewing:
+                with self.writing:
+                    self.catch_up()
+                    with self._state:
+                        self._viewers += 1
+                        viewing = True
             yield
         finally:
             with self._state:
+                self._viewers -= viewing
                 self._readers -= 1
-                self._idle.notify_all()
+                self._eased.notify_all()
 
     def stop(self, refusal: str) -> None:
         """Take no more work, let the readers finish, and move the journal into Oxigraph."""
         with self._state:
             self.refusal = self.refusal or refusal
             self._wake.notify()
-            self._idle.wait_for(lambda: not self._readers)
+            self._eased.wait_for(lambda: not self._readers, limits.LOCK_WAIT_SECONDS)
         if self._thread:
             self._thread.join()
         with self.writing:

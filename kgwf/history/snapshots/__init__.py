@@ -1,0 +1,8 @@
+"""Snapshots of a store, as sorted N-Quads in a git repository."""
+
+from kgwf.history.snapshots.commits import Snapshot
+from kgwf.history.snapshots.compare import Diff
+from kgwf.history.snapshots.layout import merkle_root
+from kgwf.history.snapshots.snapshots import Snapshots
+
+__all__ = ["Diff", "Snapshot", "Snapshots", "merkle_root"]

@@ -1,0 +1,177 @@
+"""Taking, finding, restoring and dropping snapshots."""
+
+from __future__ import annotations
+
+import builtins
+import tempfile
+import unicodedata
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from kgwf import limits, vocab
+from kgwf.errors import ConflictError, DataError, NotFoundError
+from kgwf.history.snapshots import commits, compare, layout, trees
+from kgwf.history.snapshots.commits import Snapshot, Stored
+from kgwf.store import Store
+
+if TYPE_CHECKING:
+    from kgwf.history.snapshots.git import Git
+
+LATEST = "latest"
+
+
+class Snapshots:
+    """A repository of snapshots. A `ref` is a label, an id or its beginning, or "latest"."""
+
+    def __init__(self, repository: Path) -> None:
+        self.repository = Path(repository).expanduser().resolve()
+
+    def _open(self, *, write: bool = False) -> AbstractContextManager[Git]:
+        from kgwf.history.snapshots import git  # dulwich is slow to import
+
+        return git.opened(self.repository, write=write)
+
+    def take(
+        self, store: Store, label: str | None, at: datetime, progress: trees.Progress | None = None
+    ) -> Snapshot:
+        """Commit the store as it is now. `progress` gets the graphs done, and their total."""
+        label = _checked(label)
+        with self._open(write=True) as git:
+            last = next(commits.read(git), None)
+            previous = last.tree if last else None
+            with store.frozen(last.mark if last else None) as (copy, mark, changed):
+                if changed is None:
+                    tree, index = trees.write(git, copy, copy.graphs(), None, progress)
+                else:
+                    tree, index = trees.write(git, copy, changed, previous, progress)
+            git.flush()
+            cases = sum(count for count, _ in index.values())
+            count = compare.count_changed_cases(git, previous, tree)
+            snapshot = Snapshot("", label, at, cases, count, layout.root_of(index))
+            snapshot = commits.add(git, Stored(snapshot, tree, mark), git.tip())
+            git.publish(snapshot.id.encode())
+            return snapshot
+
+    def list(self) -> builtins.list[Snapshot]:
+        """Oldest first."""
+        try:
+            with self._open() as git:
+                return [stored.snapshot for stored in commits.read(git)][::-1]
+        except NotFoundError:
+            return []
+
+    def find(self, ref: str) -> Snapshot:
+        with self._open() as git:
+            return _find(git, ref).snapshot
+
+    def restore(self, ref: str, into: Path, *, overwrite: bool = False) -> Snapshot:
+        """Make a store of a snapshot. Overwriting keeps the other files in the store's folder."""
+        with self._open() as git:
+            stored = _find(git, ref)
+            Store.create(into, _nquads(git, stored), overwrite=overwrite)
+            return stored.snapshot
+
+    @contextmanager
+    def store_at(self, ref: str) -> Iterator[Store]:
+        """A throw-away store that holds a snapshot."""
+        with tempfile.TemporaryDirectory(prefix="kgwf-") as folder:
+            with self._open() as git:
+                Store.create(Path(folder), _nquads(git, _find(git, ref)), durable=False)
+            with Store(Path(folder), durable=False) as store:
+                yield store
+
+    def diff(self, a: str, b: str) -> compare.Diff:
+        """What changed from the first snapshot to the second."""
+        with self._open() as git:
+            return compare.diff(git, _find(git, a).tree, _find(git, b).tree)
+
+    def heads(self, ref: str) -> layout.Heads:
+        """For each case its number of steps and its head hash, as the snapshot's root has them."""
+        with self._open() as git:
+            snapshot, tree, _ = _find(git, ref)
+            heads: layout.Heads = {}
+            for is_bucket, id in git.folder(trees.find(git, tree, layout.CASES)).values():
+                heads |= trees.read_heads(git, id, layout.HEADS) if is_bucket else {}
+        if layout.merkle_root(heads) != snapshot.root:
+            raise ConflictError(
+                f"Snapshot {snapshot.id[:12]} in {self.repository} has been altered: "
+                "its chain heads do not give its Merkle root."
+            )
+        return heads
+
+    def holding(self, case_id: str) -> builtins.list[Snapshot]:
+        """The snapshots that hold a case, oldest first."""
+        path = layout.path(vocab.CASE + case_id)
+        try:
+            with self._open() as git:
+                return [s.snapshot for s in commits.read(git) if trees.find(git, s.tree, *path)][
+                    ::-1
+                ]
+        except NotFoundError:
+            return []
+
+    def drop(self, refs: Iterable[str]) -> builtins.list[Snapshot]:
+        """Take snapshots out of the history, and delete what only they held.
+
+        Later snapshots get new ids. With no refs, it finishes a drop that was interrupted.
+        """
+        with self._open(write=True) as git:
+            ids = {_find(git, ref).snapshot.id for ref in refs}
+            git.require_sole_branch()
+            dropped, parent, previous = [], None, None
+            for snapshot, tree, mark in reversed([*commits.read(git)]):
+                if snapshot.id in ids:
+                    dropped.append(snapshot)
+                    continue
+                if dropped:
+                    count = compare.count_changed_cases(git, previous, tree)
+                    stored = Stored(replace(snapshot, changed=count), tree, mark)
+                    snapshot = commits.add(git, stored, parent)
+                parent, previous = snapshot.id.encode(), tree
+            git.publish(parent)
+            git.delete_unreachable()
+            return dropped
+
+
+def _checked(label: str | None) -> str | None:
+    label = (label or "").strip()
+    if label == LATEST:
+        raise DataError(f'"{LATEST}" always means the newest snapshot. Choose another label.')
+    if len(label) > limits.LABEL_CHARACTERS or any(map(_unfit, label)):
+        raise DataError(
+            f"A snapshot's label is one line of text, of at most {limits.LABEL_CHARACTERS} "
+            "characters."
+        )
+    return label or None
+
+
+def _unfit(character: str) -> bool:
+    return unicodedata.category(character) in ("Cc", "Cs")  # controls, and lone surrogates
+
+
+def _find(git: Git, ref: str) -> Stored:
+    """A label wins over the beginning of an id, and means the newest snapshot that has it."""
+    ref = ref.strip()
+    seen = []
+    for stored in commits.read(git):
+        if ref in (LATEST, stored.snapshot.label, stored.snapshot.id):
+            return stored
+        seen.append(stored)
+    matches = [stored for stored in seen if ref and stored.snapshot.id.startswith(ref.lower())]
+    if len(matches) > 1:
+        raise ConflictError(
+            f"{len(matches)} snapshots have ids that begin {ref!r}. Give more of it."
+        )
+    if not matches:
+        names = ", ".join(s.snapshot.label or s.snapshot.id[:12] for s in seen[:5])
+        hint = f"The newest are: {names}." if seen else "Take one first."
+        raise NotFoundError(f"There is no snapshot {ref!r} in {git.path}. {hint}")
+    return matches[0]
+
+
+def _nquads(git: Git, stored: Stored) -> Iterator[bytes]:
+    return trees.joined(trees.parts(git, (True, stored.tree)))
