@@ -4,6 +4,7 @@ VALUE_BYTES = 8 * 2**20  # Oxigraph dumps a literal over 16 MiB, but cannot load
 SUBNET_DEPTH = 100
 INSTANCES = 100_000
 FIRINGS_PER_COMMAND = 10_000  # of one task in a row, without anything to wait for
+EVENTS_PER_COMMAND = 500_000
 LOST_LEASES = 5
 DATA_FILE_BYTES = 64 * 2**20
 JSON_DEPTH = 100

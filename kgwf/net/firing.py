@@ -1,0 +1,155 @@
+"""The firing rule: the queries of queries/firing/, put to an in-memory copy of one net.
+
+Each query has one empty VALUES block, which is filled with the task and the marking in question.
+The copy never changes, since an in-memory store leaks under add and remove. So an answer depends
+only on what was bound, and is memoised.
+"""
+
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import lru_cache
+from threading import Lock
+from types import MappingProxyType
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from pyoxigraph import QuerySolutions, RdfFormat, Store
+
+from kgwf import resources
+from kgwf.model import Flow, Net, Task
+from kgwf.net.orjoin import OrJoin
+from kgwf.net.quads import net_lines
+from kgwf.vocab import WF
+
+Marking = Mapping[str, int]
+
+_RULES = ("enabled", "takes", "owes", "gives", "cancels", "upstream")
+_BLOCK = re.compile(r"VALUES\s*\([^)]*\)\s*\{(\s*)\}")
+_PREFIXES = {"wf": WF}
+_MEMO_CELLS = 100_000  # answers kept for a net, times the width of its widest join or split
+
+_rules: "WeakKeyDictionary[Net, FiringRule]" = WeakKeyDictionary()
+_building = Lock()
+
+
+def rule_of(net: Net) -> "FiringRule":
+    """The net's rule. It is built on first use, and lives as long as the net."""
+    rule = _rules.get(net)
+    if rule is None:
+        with _building:
+            rule = _rules.get(net) or _rules.setdefault(net, FiringRule(net))
+    return rule
+
+
+def stored_query() -> str:
+    """The named query `enabled`: the same rule, with the markings read from the cases' graphs."""
+    query = _text("stored-marking")
+    for outer in ("enabled", "stored-enabled"):
+        before, _, after = _BLOCK.split(_text(outer))
+        query = f"{before}{{\n{query}}}{after}"
+    return query
+
+
+def _text(name: str) -> str:
+    return resources.read(f"queries/firing/{name}.rq")
+
+
+def _template(name: str) -> tuple[str, str]:
+    """A query's text before and after its rows. Comments go, since parsing is most of the cost."""
+    text = " ".join(re.sub(r"(?m)^\s*#.*", "", _text(name)).split())
+    [block] = _BLOCK.finditer(text)
+    return text[: block.end(1)], text[block.end(1) :]
+
+
+class FiringRule:
+    """What the tasks of one net can do. Threads may share it."""
+
+    def __init__(self, net: Net) -> None:
+        # No reference to `net` itself is kept: it would keep the entry of `_rules` alive.
+        self._tasks = net.tasks
+        self._terms = {name: f"<{place.node}>" for name, place in net.places.items()}
+        self._places = {place.node: name for name, place in net.places.items()}
+        self._names = {task.node: name for name, task in net.tasks.items()}
+        self._queries = {name: _template(name) for name in _RULES}
+        self._store = Store()
+        self._store.load(" .\n".join([*net_lines(net), ""]), RdfFormat.N_TRIPLES)
+
+        self._reads = {task: task.preset + task.debts for task in net.tasks.values()}
+        readers: dict[str, list[Task]] = {name: [] for name in net.places}
+        for task, places in self._reads.items():
+            for place in places:
+                readers[place].append(task)
+        self.readers: Mapping[str, tuple[Task, ...]] = {p: tuple(t) for p, t in readers.items()}
+        self.rank: Mapping[str, int] = {name: n for n, name in enumerate(net.tasks)}
+        self.or_joins = tuple(task for task in net.tasks.values() if task.join == "OR")
+
+        widths = (len(places) + len(task.flows) for task, places in self._reads.items())
+        memo = lru_cache(4 * len(net.tasks) + _MEMO_CELLS // max((10, *widths)))
+        self._takes = memo(self._ask_takes)
+        self._gives = memo(self._ask_gives)
+        self._cancels = memo(self._ask_cancels)
+        self._or_join = memo(self._ask_or_join)
+
+    def takes(self, task: Task, marking: Marking) -> Marking | None:
+        """How the marking changes when the task starts; None if its join is not satisfied.
+
+        Whether the task is busy, or an OR-join that must wait, is the caller's to check.
+        """
+        return self._takes(task, *map(marking.get, self._reads[task]))
+
+    def gives(self, task: Task, flows: Sequence[Flow]) -> Marking:
+        """The tokens that the task produces when it leaves by these flows."""
+        return self._gives(task, *[flow.place for flow in flows])
+
+    def cancels(self, task: Task) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """The places that the task empties when it completes, and the tasks that it withdraws."""
+        return self._cancels(task)
+
+    def held_by(self, task: Task, marking: Marking, busy: Collection[str]) -> Sequence[str]:
+        """Marked places and busy tasks that an OR-join must wait for; empty if it may fire."""
+        if task.join != "OR" or len(task.preset) < 2:
+            return ()
+        return self._or_join(task).held_by(marking, busy)
+
+    def _select(self, name: str, rows: Iterable[str], tail: str = "") -> list[Any]:
+        # VALUES, not `substitutions`, which the planner does not see when it orders the joins.
+        before, after = self._queries[name]
+        query = f"{before}({')('.join(rows)}){after}{tail}"
+        solutions = self._store.query(query, prefixes=_PREFIXES)
+        assert isinstance(solutions, QuerySolutions)
+        return list(solutions)  # here and now: a result that moves to another thread aborts
+
+    def _changes(self, name: str, rows: Iterable[str], tail: str = "") -> dict[str, int]:
+        solutions = self._select(name, rows, tail)
+        return {self._places[row[0].value]: int(row[1].value) for row in solutions}
+
+    def _ask_takes(self, task: Task, *counts: int | None) -> Marking | None:
+        rows = [
+            f"<{task.node}>{self._terms[place]}{tokens}"
+            for place, tokens in zip(self._reads[task], counts, strict=True)
+            if tokens
+        ]
+        enabled = rows and self._select("enabled", (f"0{row}" for row in rows))
+        if not enabled:
+            return None
+        changes = self._changes("takes", rows, f" LIMIT {enabled[0]['uses'].value}")
+        if task.debts:
+            changes |= self._changes("owes", [f"<{task.node}>{self._terms[p]}" for p in changes])
+        return MappingProxyType(changes)
+
+    def _ask_gives(self, task: Task, *places: str) -> Marking:
+        rows = [f"<{task.node}>{self._terms[place]}" for place in places]
+        given = self._changes("gives", rows) if rows else {}
+        # Solutions come in no fixed order, and events must not depend on that.
+        return MappingProxyType({place: given[place] for place in places if place in given})
+
+    def _ask_cancels(self, task: Task) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        rows = self._select("cancels", [f"<{task.node}>"])
+        places = (self._places[row[0].value] for row in rows if row[0] is not None)
+        tasks = (self._names[row[1].value] for row in rows if row[1] is not None)
+        return tuple(sorted(places)), tuple(sorted(tasks, key=self.rank.__getitem__))
+
+    def _ask_or_join(self, task: Task) -> OrJoin:
+        nodes = {row[0].value for row in self._select("upstream", [f"<{task.node}>"])}
+        upstream = [other for other in self._tasks.values() if other.node in nodes]
+        return OrJoin(self, task, upstream)
