@@ -1,0 +1,24 @@
+"""Between JSON values and the values of expressions."""
+
+from decimal import Decimal
+from functools import lru_cache
+from typing import Any
+
+from kgwf.values import Json, Value
+
+
+@lru_cache(maxsize=4)
+def content(document: Json) -> Any:
+    """The parsed JSON. Calls on one variable share it, so it must never be changed."""
+    return document.parse()
+
+
+def member(part: Any) -> Value:
+    """A part of parsed JSON as a value."""
+    if part is None:
+        raise ValueError("the value is null")
+    if isinstance(part, list | dict):
+        return Json.of(part)
+    if isinstance(part, Decimal) and abs(part.adjusted()) > 100:
+        return float(part)  # 1e999999999 is valid JSON, and has no exact form that fits in memory
+    return part  # type: ignore[no-any-return]

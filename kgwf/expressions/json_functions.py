@@ -1,0 +1,134 @@
+"""The wf: functions on JSON. ontology/functions.ttl defines them."""
+
+from collections.abc import Callable
+from decimal import Decimal
+from functools import partial, reduce
+from typing import Any
+
+from pyoxigraph import Literal
+
+from kgwf import limits
+from kgwf.datatypes import canonical
+from kgwf.expressions.documents import content, member
+from kgwf.expressions.operators import calculate, compare, describe, number, same_json
+from kgwf.text import brief, suggest
+from kgwf.values import Json, json_text
+
+
+def _follow(document: Any, path: tuple[Any, ...]) -> Any:
+    """Raises a LookupError for what is absent, and a ValueError for what is no path at all."""
+    if type(document) is not Json:
+        raise ValueError(f"expected a JSON list or object, but got {describe(document)}")
+    part = content(document)
+    for step in path:
+        if isinstance(step, Decimal) and step == int(step):
+            step = int(step)
+        if isinstance(step, str):
+            if not isinstance(part, dict) or step not in part:
+                raise _NoKey(step, part)
+        elif type(step) is not int:
+            raise ValueError(f"expected a key or a position, but got {describe(step)}")
+        elif not isinstance(part, list):
+            raise LookupError(f"only a list has a position {step}")
+        elif not -len(part) <= step < len(part):
+            raise LookupError(f"a list of {len(part)} has no position {step}; the first is 0")
+        part = part[step]
+    return part
+
+
+class _NoKey(LookupError):
+    def __str__(self) -> str:  # late, since wf:has needs no suggestion
+        key, part = self.args
+        hint = suggest(key, list(part)[:200]) if isinstance(part, dict) else ""
+        return f"there is no key {brief(key)}.{hint}"
+
+
+def _elements(document: Any) -> list[Any]:
+    elements = content(document) if type(document) is Json else None
+    if not isinstance(elements, list):
+        raise ValueError(f"expected a JSON list, but got {describe(document)}")
+    return elements
+
+
+def _has(document: Any, *path: Any) -> bool:
+    try:
+        return _follow(document, path) is not None
+    except LookupError:
+        return False
+
+
+def _size(document: Any) -> int:
+    part = _follow(document, ())
+    if not isinstance(part, list | dict):
+        raise ValueError(f"expected a JSON list or object, but got {describe(document)}")
+    return len(part)
+
+
+def _sum(document: Any) -> Any:
+    numbers = (number(member(element)) for element in _elements(document))
+    return reduce(partial(calculate, "+"), numbers, 0)
+
+
+def _extreme(sign: str, first: Any, *others: Any) -> Any:
+    values = [first, *others] if others else [member(element) for element in _elements(first)]
+    if not values:
+        raise ValueError("the list is empty")
+    return reduce(lambda best, value: value if compare(sign, value, best) else best, values)
+
+
+def _contains(document: Any, value: Any) -> bool:
+    wanted = Json(_text(value)).parse()
+    return any(same_json(element, wanted) for element in _elements(document))
+
+
+def _pluck(document: Any, key: Any) -> Json:
+    if not isinstance(key, str):
+        raise ValueError(f"expected a key, but got {describe(key)}")
+    elements = _elements(document)
+    for element in elements:
+        if not isinstance(element, dict) or key not in element:
+            raise _NoKey(key, element)
+    return Json.of([element[key] for element in elements])
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, Literal):
+        value = value.value
+    return json_text(canonical(value) if isinstance(value, Decimal) else value)
+
+
+def _built(brackets: str, parts: list[str]) -> Any:
+    if sum(map(len, parts)) > limits.VALUE_BYTES:
+        raise ValueError(f"a value may have {limits.VALUE_BYTES:,} bytes at most")
+    return canonical(Json(brackets[0] + ",".join(filter(None, parts)) + brackets[1]))
+
+
+def _object(*members: Any) -> Any:
+    keys = members[::2]
+    if len(members) % 2 or not all(isinstance(key, str) for key in keys):
+        raise ValueError("expected pairs of a key, which is a string, and its value")
+    if len(set(keys)) < len(keys):
+        raise ValueError("a key comes twice")
+    pairs = zip(keys, members[1::2], strict=True)
+    return _built("{}", [f"{_text(key)}:{_text(value)}" for key, value in pairs])
+
+
+def _append(document: Any, *values: Any) -> Any:
+    _elements(document)
+    return _built("[]", [document.text.strip()[1:-1].strip(), *map(_text, values)])
+
+
+# Name: the function, and the least and most arguments that it takes.
+JSON_FUNCTIONS: dict[str, tuple[Callable[..., Any], int, int | None]] = {
+    "get": (lambda document, *path: member(_follow(document, path)), 2, None),
+    "has": (_has, 2, None),
+    "size": (_size, 1, 1),
+    "sum": (_sum, 1, 1),
+    "min": (partial(_extreme, "<"), 1, None),
+    "max": (partial(_extreme, ">"), 1, None),
+    "contains": (_contains, 2, 2),
+    "pluck": (_pluck, 2, 2),
+    "list": (lambda *values: _built("[]", list(map(_text, values))), 0, None),
+    "object": (_object, 0, None),
+    "append": (_append, 2, None),
+}

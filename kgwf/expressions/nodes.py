@@ -1,0 +1,189 @@
+"""What an expression compiles to: closures over the variables and the world.
+
+Each raises an ExpressionError that quotes `source`, its own part of the text. A chain of
+operators is one closure with a loop, so that its length costs no stack.
+"""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any
+
+from kgwf import limits
+from kgwf.errors import ExpressionError, QueryError
+from kgwf.expressions.base import World
+from kgwf.expressions.binding import Template
+from kgwf.expressions.operators import COMPARISONS, PLAIN_PAIRS, calculate, compare, settle, truth
+from kgwf.expressions.tokens import Fault
+from kgwf.values import Json, Value
+
+Values = Mapping[str, Value]
+Node = Callable[[Values, World], Any]
+
+FAILURES = (ValueError, ArithmeticError, LookupError)
+
+
+def failure(source: str, error: Exception) -> ExpressionError:
+    reason = "the result is out of range" if isinstance(error, ArithmeticError) else str(error)
+    return ExpressionError(f"{source}: {reason}{'' if reason.endswith(('.', '?')) else '.'}")
+
+
+def constant(value: Any) -> Node:
+    return lambda values, world: value
+
+
+def variable(name: str) -> Node:
+    def read(values: Values, world: World) -> Value:
+        value = values.get(name)
+        if value is None:
+            raise _unset(name)
+        return value
+
+    return read
+
+
+def _unset(name: str) -> ExpressionError:
+    return ExpressionError(
+        f"?{name} is not set. Give it a value or a default, or test BOUND first."
+    )
+
+
+def boolean(operand: Node, source: str) -> Node:
+    def test(values: Values, world: World) -> bool:
+        value = operand(values, world)
+        if value is True or value is False:
+            return value
+        try:
+            return truth(value)
+        except FAILURES as error:
+            raise failure(source, error) from None
+
+    return test
+
+
+def negation(operand: Node) -> Node:
+    return lambda values, world: not operand(values, world)
+
+
+def connective(decisive: bool, operands: Sequence[Node]) -> Node:
+    """|| and &&. An error counts only if no other operand decides."""
+
+    def connect(values: Values, world: World) -> bool:
+        first = None
+        for operand in operands:
+            try:
+                if operand(values, world) is decisive:
+                    return decisive
+            except ExpressionError as error:
+                first = first or error
+        if first:
+            raise first
+        return not decisive
+
+    return connect
+
+
+def comparison(sign: str, first: Node, second: Node, source: str) -> Node:
+    test = COMPARISONS[sign]
+
+    def relate(values: Values, world: World) -> bool:
+        left, right = first(values, world), second(values, world)
+        if (type(left), type(right)) in PLAIN_PAIRS:
+            return test(left, right)
+        try:
+            return compare(sign, left, right)
+        except FAILURES as error:
+            raise failure(source, error) from None
+
+    return relate
+
+
+def membership(operand: Node, members: Sequence[Node], source: str) -> Node:
+    def find(values: Values, world: World) -> bool:
+        value, first = operand(values, world), None
+        for member in members:
+            try:
+                if compare("=", value, member(values, world)):
+                    return True
+            except ExpressionError as error:
+                first = first or error
+            except FAILURES as error:
+                first = first or failure(source, error)
+        if first:
+            raise first
+        return False
+
+    return find
+
+
+def arithmetic(first: Node, steps: Sequence[tuple[str, Node]], source: str) -> Node:
+    def compute(values: Values, world: World) -> Any:
+        result = first(values, world)
+        for sign, operand in steps:
+            right = operand(values, world)
+            try:
+                result = calculate(sign, result, right)
+            except FAILURES as error:
+                raise failure(source, error) from None
+        return result
+
+    return compute
+
+
+def signed(sign: Callable[[Any], Any], operand: Node, source: str) -> Node:
+    def apply(values: Values, world: World) -> Any:
+        try:
+            return sign(operand(values, world))
+        except FAILURES as error:
+            raise failure(source, error) from None
+
+    return apply
+
+
+def call(function: Callable[..., Any], arguments: Sequence[Node], source: str) -> Node:
+    def apply(values: Values, world: World) -> Any:
+        given, size = [], 0
+        try:
+            for argument in arguments:
+                value = settle(argument(values, world))
+                text = value.text if type(value) is Json else value
+                size += len(text) if isinstance(text, str) else 0
+                if size > 4 * limits.VALUE_BYTES:
+                    raise ValueError("the arguments are too large")
+                given.append(value)
+            return function(*given)
+        except FAILURES as error:
+            raise failure(source, error) from None
+
+    return apply
+
+
+def choice(condition: Node, then: Node, otherwise: Node) -> Node:
+    return lambda values, world: (then if condition(values, world) else otherwise)(values, world)
+
+
+def coalescence(options: Sequence[Node]) -> Node:
+    def first_value(values: Values, world: World) -> Any:
+        for option in options[:-1]:
+            try:
+                return option(values, world)
+            except ExpressionError:
+                continue
+        return options[-1](values, world)
+
+    return first_value
+
+
+def existence(prologue: str, pattern: Template, needed: Collection[str], source: str) -> Node:
+    """`needed` are the declared variables in it: unset, one would match anything."""
+
+    def ask(values: Values, world: World) -> bool:
+        for name in needed:
+            if name not in values:
+                raise _unset(name)
+        if "case" in pattern.names and "case" not in values:
+            values = {**values, "case": world.case}
+        try:
+            return world.ask(prologue + pattern.fill(values))
+        except (Fault, QueryError) as error:
+            raise failure(source, error) from None
+
+    return ask

@@ -1,0 +1,295 @@
+"""The grammar of SPARQL expressions, by recursive descent. `scan` has bounded the depth."""
+
+import re
+from collections.abc import Callable, Collection, Mapping
+from decimal import Decimal
+from typing import Any
+
+from pyoxigraph import Literal
+
+from kgwf.datatypes import canonical
+from kgwf.expressions import nodes
+from kgwf.expressions.binding import Template
+from kgwf.expressions.functions import BUILT_INS, CASTS, Function, typed
+from kgwf.expressions.json_functions import JSON_FUNCTIONS
+from kgwf.expressions.nodes import Node
+from kgwf.expressions.operators import COMPARISONS, negate, number
+from kgwf.expressions.tokens import Fault, Token, scan, unescape
+from kgwf.expressions.vetting import check_query, unknown_prefix
+from kgwf.text import brief, suggest
+from kgwf.values import Iri
+from kgwf.vocab import WF, XSD
+
+FUNCTIONS = frozenset((*JSON_FUNCTIONS, "timer", "var"))
+
+
+class Parser:
+    """Reads one expression, and notes what it refers to. Raises a Fault."""
+
+    def __init__(self, text: str, prefixes: Mapping[str, str], declared: Collection[str]) -> None:
+        self._text = text
+        self._namespaces = prefixes
+        self._declared = declared
+        self._tokens = [*scan(text, "expression"), Token("end", "", len(text), "expression", "")]
+        self._index = 0
+        self.variables: set[str] = set()
+        self.pattern_variables: set[str] = set()
+        self.prefixes: set[str] = set()
+        self.timers: set[str] = set()
+        self.copies: dict[Node, str] = {}  # the nodes that only read a variable
+
+    def parse(self) -> Node:
+        node = self._disjunction()
+        if self._next.kind != "end":
+            raise self._unexpected("an operator")
+        return node
+
+    @property
+    def _next(self) -> Token:
+        return self._tokens[self._index]
+
+    def _take(self) -> Token:
+        self._index += 1
+        return self._tokens[self._index - 1]
+
+    def _accept(self, key: str) -> bool:
+        found = self._next.key == key
+        self._index += found
+        return found
+
+    def _expect(self, key: str) -> None:
+        if not self._accept(key):
+            raise self._unexpected(f"'{key}'")
+
+    def _unexpected(self, wanted: str) -> Fault:
+        token = self._next
+        found = "the expression ends" if token.kind == "end" else f"found {brief(token.text)}"
+        hints = {"=": ". Equality is a single =", "|": ". Write || for 'or'"}
+        return Fault(token.start, f"expected {wanted}, but {found}{hints.get(token.key, '')}")
+
+    def _since(self, start: int) -> str:
+        """The text from an offset up to here, for messages."""
+        return excerpt(self._text[start : self._tokens[self._index - 1].end])
+
+    def _disjunction(self) -> Node:
+        return self._connected("||", self._conjunction)
+
+    def _conjunction(self) -> Node:
+        return self._connected("&&", self._relation)
+
+    def _connected(self, sign: str, read: Callable[[], Node]) -> Node:
+        operands: list[Node] = []
+        while not operands or self._accept(sign):
+            start = self._next.start
+            operand = read()
+            if not operands and self._next.key != sign:
+                return operand
+            operands.append(nodes.boolean(operand, self._since(start)))
+        return nodes.connective(sign == "||", operands)
+
+    def _relation(self) -> Node:
+        start = self._next.start
+        left = self._sum()
+        if self._next.key in COMPARISONS:
+            return nodes.comparison(self._take().key, left, self._sum(), self._since(start))
+        if self._next.key not in ("IN", "NOT"):
+            return left
+        negated = self._accept("NOT")
+        self._expect("IN")
+        node = nodes.membership(left, self._arguments(), self._since(start))
+        return nodes.negation(node) if negated else node
+
+    def _sum(self) -> Node:
+        return self._chain(("+", "-"), self._product)
+
+    def _product(self) -> Node:
+        return self._chain(("*", "/"), self._unary)
+
+    def _chain(self, signs: tuple[str, str], read: Callable[[], Node]) -> Node:
+        start, first, steps = self._next.start, read(), []
+        while self._next.key in signs:
+            steps.append((self._take().key, read()))
+        return nodes.arithmetic(first, steps, self._since(start)) if steps else first
+
+    def _unary(self) -> Node:
+        start = self._next.start
+        if self._accept("!"):
+            return nodes.negation(nodes.boolean(self._primary(), self._since(start)))
+        if self._next.key in ("+", "-") and self._tokens[self._index + 1].kind != "number":
+            sign = negate if self._take().key == "-" else number
+            return nodes.signed(sign, self._primary(), self._since(start))
+        return self._primary()
+
+    def _primary(self) -> Node:
+        token = self._next
+        if self._accept("("):
+            node = self._disjunction()
+            self._expect(")")
+            return node
+        if token.kind == "variable":
+            return self._variable(self._take().text[1:])
+        if token.key in ("NOT", "EXISTS"):
+            return self._exists()
+        if token.kind == "word" and token.key not in ("TRUE", "FALSE"):
+            return self._built_in(self._take())
+        try:
+            value = self._constant()
+        except ValueError as error:
+            raise Fault(token.start, str(error)) from None
+        if type(value) is Iri and self._next.key == "(":
+            return self._function(token, value)
+        return nodes.constant(value)
+
+    def _constant(self) -> Any:
+        if self._next.key in ("TRUE", "FALSE"):
+            return self._take().key == "TRUE"
+        if self._next.kind in ("iri", "name"):
+            return self._iri()
+        if self._next.kind == "string":
+            text = self._string()
+            if self._next.kind == "language":
+                return Literal(text, language=self._take().text[1:])
+            return typed(text, str(self._iri())) if self._accept("^^") else text
+        sign = self._take().text if self._next.key in ("+", "-") else ""
+        if self._next.kind != "number":
+            raise self._unexpected("a value")
+        digits = sign + self._take().text
+        if len(digits) > 80:
+            raise ValueError("this number has too many digits")
+        return (
+            float(digits) if "e" in digits.lower() else (Decimal if "." in digits else int)(digits)
+        )
+
+    def _string(self) -> str:
+        if self._next.kind != "string":
+            raise self._unexpected("a name in quotes")
+        text = self._take().text
+        quotes = 3 if text.startswith(text[0] * 3) else 1
+        return unescape(text[quotes:-quotes])
+
+    def _iri(self) -> Any:
+        if self._next.kind not in ("iri", "name"):
+            raise self._unexpected("an IRI")
+        token = self._take()
+        if token.kind == "iri":
+            iri = unescape(token.text[1:-1])
+        else:
+            iri = self._namespace(token) + token.text.partition(":")[2].replace("\\", "")
+        return canonical(Iri(iri))
+
+    def _namespace(self, token: Token) -> str:
+        prefix = token.text.partition(":")[0]
+        if prefix not in self._namespaces:
+            raise unknown_prefix(token, self._namespaces)
+        self.prefixes.add(prefix)
+        return self._namespaces[prefix]
+
+    def _variable(self, name: str) -> Node:
+        if name == "case" and name not in self._declared:
+            return lambda values, world: values["case"] if "case" in values else world.case
+        self.variables.add(name)
+        node = nodes.variable(name)
+        self.copies[node] = name
+        return node
+
+    def _arguments(self) -> list[Node]:
+        self._expect("(")
+        arguments: list[Node] = []
+        while not self._accept(")"):
+            if arguments and not self._accept(","):
+                raise self._unexpected("',' or ')'")
+            arguments.append(self._disjunction())
+        return arguments
+
+    def _counted(self, token: Token, least: int, most: int | None) -> list[Node]:
+        arguments = self._arguments()
+        if len(arguments) < least or (most is not None and len(arguments) > most):
+            count = {least: f"{least}", None: f"{least} or more"}.get(most, f"{least} or {most}")
+            noun = "argument" if count == "1" else "arguments"
+            raise Fault(token.start, f"{token.text} takes {count} {noun}, not {len(arguments)}")
+        return arguments
+
+    def _call(self, token: Token, function: Function) -> Node:
+        apply, least, most = function
+        return nodes.call(apply, self._counted(token, least, most), self._since(token.start))
+
+    def _built_in(self, token: Token) -> Node:
+        match token.key:
+            case "IF":
+                condition, *branches = self._counted(token, 3, 3)
+                return nodes.choice(nodes.boolean(condition, self._since(token.start)), *branches)
+            case "COALESCE":
+                return nodes.coalescence(self._counted(token, 1, None))
+            case "NOW":
+                self._counted(token, 0, 0)
+                return lambda values, world: world.now
+            case "BOUND":
+                name = self.copies.get(self._counted(token, 1, 1)[0])
+                if name is None:
+                    raise Fault(token.start, "BOUND takes a variable of the workflow")
+                return lambda values, world: values.get(name) is not None
+            case key if key in BUILT_INS:
+                return self._call(token, BUILT_INS[key])
+        name = token.text.lower()
+        hint = f" For a JSON list use wf:{name}." if name in FUNCTIONS else ""
+        if self._next.key != "(":
+            hint = f" A variable is written ?{token.text}."
+        raise Fault(token.start, f"{token.text} has no meaning in an expression.{hint}")
+
+    def _function(self, token: Token, iri: str) -> Node:
+        if iri in (WF + "var", WF + "timer"):
+            self._expect("(")
+            name = self._string()
+            self._expect(")")
+            if iri == WF + "var":
+                return self._variable(name)
+            self.timers.add(name)
+            return lambda values, world: world.timer(name)
+        if function := CASTS.get(iri) or JSON_FUNCTIONS.get(iri.removeprefix(WF)):
+            return self._call(token, function)
+        known = [f"wf:{name}" for name in FUNCTIONS] + [c.replace(XSD, "xsd:") for c in CASTS]
+        hint = suggest(token.text, known) or suggest(re.split("[:#/]", iri)[-1], BUILT_INS)
+        raise Fault(token.start, f"unknown function {excerpt(token.text)}.{hint}")
+
+    def _exists(self) -> Node:
+        start = self._next.start
+        negated = self._accept("NOT")
+        self._expect("EXISTS")
+        opening, first = self._next.start, self._index
+        self._expect("{")
+        depth = 1
+        while depth:
+            depth += {"{": 1, "}": -1}.get(self._take().key, 0)
+        inside = self._tokens[first : self._index]
+        shift = len("ASK") - opening
+        query = "ASK" + self._text[opening : inside[-1].end]
+        try:
+            tokens = scan(query)
+            used = self._prefixes_of(tokens)
+            check_query(query, tokens, used)
+            pattern = Template(query, tokens)
+            needed = sorted(name for name in pattern.names if name in self._declared)
+            pattern.fill(dict.fromkeys((*needed, "case"), 0))  # refuses `AS ?declared`
+        except Fault as fault:
+            raise Fault(max(fault.offset - shift, opening), str(fault)) from None
+        self.pattern_variables |= pattern.names
+        self.variables.update(needed)
+        prologue = "".join(f"PREFIX {prefix}: <{iri}>\n" for prefix, iri in used.items())
+        node = nodes.existence(prologue, pattern, needed, self._since(start))
+        return nodes.negation(node) if negated else node
+
+    def _prefixes_of(self, tokens: list[Token]) -> dict[str, str]:
+        used = {}
+        for token in tokens:
+            prefix = token.text.partition(":")[0]
+            if token.kind == "name" and prefix in self._namespaces:
+                try:
+                    used[prefix] = str(canonical(Iri(self._namespace(token))))
+                except ValueError as error:
+                    raise Fault(token.start, f"the prefix {prefix}: {error}") from None
+        return used
+
+
+def excerpt(text: str) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= 100 else text[:100] + "…"

@@ -1,0 +1,67 @@
+"""A compiled SPARQL expression."""
+
+from collections.abc import Collection, Mapping
+
+from pyoxigraph import Literal
+
+from kgwf import limits, vocab
+from kgwf.datatypes import canonical
+from kgwf.errors import ExpressionError
+from kgwf.expressions import nodes
+from kgwf.expressions.base import World
+from kgwf.expressions.operators import settle
+from kgwf.expressions.parser import Parser, excerpt
+from kgwf.expressions.tokens import Fault
+from kgwf.text import place
+from kgwf.values import Value
+
+
+class SparqlExpression:
+    """`variables` must be declared for it, and `timers` must be tasks with a timer.
+
+    `pattern_variables` are all the names in its EXISTS patterns, and `prefixes` those it uses.
+    """
+
+    def __init__(self, text: str, parser: Parser) -> None:
+        self.text = text
+        self._node = parser.parse()
+        self._guard = nodes.boolean(self._node, excerpt(text))
+        self._copied = parser.copies.get(self._node)
+        self.variables = frozenset(parser.variables)
+        self.pattern_variables = frozenset(parser.pattern_variables)
+        self.prefixes = frozenset(parser.prefixes)
+        self.timers = frozenset(parser.timers)
+
+    def evaluate(self, values: Mapping[str, Value], world: World) -> Value | None:
+        if self._copied is not None:
+            return values.get(self._copied)
+        try:
+            value = settle(self._node(values, world))
+            return canonical(value.value if type(value) is Literal else value)
+        except nodes.FAILURES as error:
+            raise nodes.failure(excerpt(self.text), error) from None
+
+    def holds(self, values: Mapping[str, Value], world: World) -> bool:
+        return self._guard(values, world) is True
+
+    def __repr__(self) -> str:
+        return f"SparqlExpression({self.text!r})"
+
+
+def compile_expression(
+    text: str, prefixes: Mapping[str, str] | None = None, declared: Collection[str] = ()
+) -> SparqlExpression:
+    """Raises an ExpressionError with the column.
+
+    A `declared` variable that an EXISTS pattern mentions must be set when it is evaluated.
+    """
+    if len(text) > limits.EXPRESSION_CHARACTERS:
+        limit = f"{limits.EXPRESSION_CHARACTERS:,}"
+        raise ExpressionError(f"An expression may have {limit} characters at most.")
+    try:
+        return SparqlExpression(
+            text, Parser(text, {**vocab.PREFIXES, **(prefixes or {})}, declared)
+        )
+    except Fault as fault:
+        where = place(text, fault.offset) if "\n" in text else f"column {fault.offset + 1}"
+        raise ExpressionError(f"{where}: {fault.sentence}") from None
