@@ -25,3 +25,4 @@ SPEC_BYTES = 16 * 2**20
 RDF_NESTING = 100  # Oxigraph's parsers overflow the stack on deeply quoted triples
 ENTITY_CHARACTERS = 200
 LABEL_CHARACTERS = 200  # of a snapshot
+CALENDAR_DAYS = 18_300

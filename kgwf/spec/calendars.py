@@ -1,0 +1,167 @@
+"""When a duration ends on a calendar of working days.
+
+Without working hours, a deadline is the local time that the duration gives, one day later for
+each closed day that it crosses. Whole days keep the time of day across a change to or from
+daylight saving; hours are hours that pass. With working hours only open time counts, and 24 hours
+of a duration are one working day, since xsd:duration cannot tell P1D from PT24H.
+"""
+
+from collections.abc import Callable, Iterator
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from functools import lru_cache
+from typing import Any
+from zoneinfo import ZoneInfo, available_timezones
+
+from kgwf import limits
+from kgwf.errors import DataError
+from kgwf.model import Calendar
+from kgwf.text import brief, suggest
+from kgwf.values import Duration
+
+_DAY = timedelta(days=1)
+
+
+def deadline(start: datetime, after: Duration, calendar: Calendar | None) -> datetime:
+    """The end in UTC. Raises a DataError if it lies too far ahead to be worked out."""
+    try:
+        if calendar is None or after.months < 0 or after.rest < timedelta():
+            return after.after(start.astimezone(UTC))
+        if not after.months and not after.rest:
+            return start.astimezone(UTC)
+        local = start.astimezone(_zone(calendar))
+        span = after.after(local) - local  # months become days; both are on the wall clock
+        if span.days > limits.CALENDAR_DAYS:
+            raise _too_far()
+        if calendar.hours:
+            return _in_hours(local, span, calendar, *calendar.hours)
+        return _in_days(local, span, calendar)
+    except OverflowError:
+        raise DataError(f"A deadline after {after} is outside the years 1 to 9999.") from None
+
+
+def _zone(calendar: Calendar) -> tzinfo:
+    return UTC if calendar.time_zone == "UTC" else ZoneInfo(calendar.time_zone)
+
+
+def _too_far() -> DataError:
+    return DataError(
+        f"A deadline on a calendar may be {limits.CALENDAR_DAYS:,} days ahead at most. "
+        "Use a shorter duration, or no calendar."
+    )
+
+
+def _days(first: date, calendar: Calendar) -> Iterator[tuple[date, bool]]:
+    """Each day from the first on, and whether it is open."""
+    is_working = _working_days(calendar.region)
+    for number in range(limits.CALENDAR_DAYS + 1):
+        day = first + timedelta(days=number)
+        yield day, day not in calendar.closed and is_working(day)
+
+
+def _in_days(start: datetime, span: timedelta, calendar: Calendar) -> datetime:
+    whole, part = divmod(span, _DAY)
+    end = ((start + whole * _DAY if whole else start).astimezone(UTC) + part).astimezone(
+        start.tzinfo
+    )
+    for day, is_open in _days(start.date(), calendar):
+        if not is_open:
+            end += _DAY
+        elif day >= end.date():
+            return end.astimezone(UTC)
+    raise _too_far()
+
+
+def _in_hours(
+    start: datetime, span: timedelta, calendar: Calendar, opens: time, closes: time
+) -> datetime:
+    zone = start.tzinfo
+    length = (datetime.combine(date.min, closes) - datetime.combine(date.min, opens)) % _DAY or _DAY
+    whole, part = divmod(span, _DAY)
+    left = whole * length + part
+    # A night shift belongs to the day on which it opens, which may be the day before.
+    for day, is_open in _days(start.date() - _DAY, calendar):
+        if is_open:
+            opening = datetime.combine(day, opens, zone)
+            begin = max(opening.astimezone(UTC), start.astimezone(UTC))
+            available = (opening + length).astimezone(UTC) - begin
+            if left <= available:
+                return begin + left
+            left -= max(available, timedelta())
+    raise _too_far()
+
+
+@lru_cache(maxsize=64)
+def _working_days(region: str | None) -> Callable[[date], bool]:
+    if region is None:
+        return lambda day: day.weekday() < 5
+    import holidays
+
+    country, _, subdivision = region.partition("-")
+
+    # An object for each year: one that fills itself in on demand is not safe between threads.
+    @lru_cache(maxsize=64)
+    def year_of(year: int) -> Any:
+        years = (year - 1, year, year + 1)  # a holiday may be observed in the year next to its own
+        return holidays.country_holidays(country, subdivision or None, years, expand=False)
+
+    # It knows the weekend too: Friday and Saturday in Egypt, and the Saturdays worked in China.
+    return lambda day: bool(year_of(day.year).is_working_day(day))
+
+
+def problem(calendar: Calendar) -> str | None:
+    """Why the calendar cannot be used, with the remedy."""
+    try:
+        _zone(calendar)
+    except (KeyError, ValueError, OSError):
+        return _unknown_zone(calendar.time_zone)
+    if calendar.hours:
+        opens, closes = calendar.hours
+        if opens.tzinfo or closes.tzinfo:
+            return "wf:opens and wf:closes are local times. Remove the offset, and use wf:timeZone."
+        if opens == closes:
+            return (
+                f"The calendar opens and closes at {opens}, so it is never open. "
+                "For whole days leave out wf:opens and wf:closes."
+            )
+    if calendar.region is not None and (unknown := _unknown_region(calendar.region)):
+        return unknown
+    is_working, reopens = _working_days(calendar.region), date.min
+    for first in sorted(calendar.closed):
+        if first >= reopens and first.year < date.max.year:
+            year = (first + timedelta(days=number) for number in range(366))
+            found = next(
+                (day for day in year if day not in calendar.closed and is_working(day)), None
+            )
+            if found is None:
+                return f"The calendar has no open day in the year from {first}. Close fewer days."
+            reopens = found
+    return None
+
+
+def _unknown_zone(name: str) -> str:
+    zones = available_timezones()
+    city = "/" + name.rpartition("/")[2].replace(" ", "_").casefold()
+    same_city = sorted(zone for zone in zones if zone.casefold().endswith(city))
+    hint = f" Did you mean '{same_city[0]}'?" if same_city else suggest(name, zones)
+    return f"There is no time zone {brief(name)}.{hint or ' Use a name such as Europe/Paris.'}"
+
+
+def _unknown_region(region: str) -> str | None:
+    import holidays
+    from holidays.registry import COUNTRIES
+
+    country, dash, subdivision = region.partition("-")
+    codes = {code for _, *aliases in COUNTRIES.values() for code in aliases}
+    if country in codes:
+        known = holidays.country_holidays(country)
+        if not dash or subdivision in (*known.subdivisions, *known.subdivisions_aliases):
+            return None
+        regions = [f"{country}-{code}" for code in known.subdivisions]
+        hint = suggest(region, regions) or f" Use {', '.join([country, *regions])}."
+    else:
+        named = {name.casefold(): code for name, code, *_ in COUNTRIES.values()}
+        named |= {code.casefold(): code for code in codes}
+        code = named.get(country.replace(" ", "").casefold())
+        hint = f" Did you mean '{code}{dash}{subdivision.upper()}'?" if code else ""
+    hint = hint or " Use an ISO 3166 code such as FR or US-CA."
+    return f"No holidays are known for the region {brief(region)}.{hint}"
