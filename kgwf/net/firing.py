@@ -129,7 +129,8 @@ class FiringRule:
             for place, tokens in zip(self._reads[task], counts, strict=True)
             if tokens
         ]
-        enabled = rows and self._select("enabled", (f"0{row}" for row in rows))
+        # There is one scope here, so any term will do for it.
+        enabled = self._select("enabled", (f"0{row}" for row in rows)) if rows else []
         if not enabled:
             return None
         changes = self._changes("takes", rows, f" LIMIT {enabled[0]['uses'].value}")

@@ -106,8 +106,8 @@ class _Translation:
         for places in [task.preset] if task.join == "AND" else zip(task.preset):
             if changes := self._rule.takes(task, dict.fromkeys(places, task.merges)):
                 takes: Tokens = {place: -change for place, change in changes.items()}
-                settled = {("clear", debt): 1 for debt in changes if debt in self._debts}
-                yield Move(takes, {**(settled or {("busy", task.name): 1})})
+                settled: Tokens = {("clear", debt): 1 for debt in changes if debt in self._debts}
+                yield Move(takes, settled or {("busy", task.name): 1})
 
     def _stages(self, task: Task) -> Iterator[Move]:
         """A partial join, an input at a time: a move for each subset would be too many."""

@@ -1,0 +1,174 @@
+"""The graph of a net's states, searched in the order of the number of tasks started."""
+
+from collections import deque
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+
+from kgwf.model import END, START, Task
+from kgwf.net.choices import Choices, Splits
+from kgwf.net.persistent import Reduction
+from kgwf.net.steps import State, Steps
+
+_STEP_COST = 25  # beside one unit for each token of the state
+
+
+@dataclass
+class Budget:
+    left: int
+
+
+class Exploration:
+    """Iterating gives each state once. Afterwards the attributes say what was found."""
+
+    def __init__(
+        self,
+        steps: Steps,
+        reduction: Reduction | None,
+        budget: Budget,
+        *,
+        splits: Splits | None = None,
+        entry: str = START,
+        exits: Collection[str] = (END,),
+    ) -> None:
+        self._steps, self._reduction, self._budget = steps, reduction, budget
+        self._splits = splits or Splits(steps, self._is_clean if reduction else None)
+        self._exits = frozenset(exits)
+        self._implicit = steps.net.termination == "implicit" and END in exits
+        tasks = steps.net.tasks.values()
+        self._bound = 16 + 4 * max(
+            (max(t.threads, t.merges, len(t.flows)) for t in tasks), default=0
+        )
+
+        first = State.of({entry: 1})
+        self._queue = deque([first])
+        self._route: dict[State, tuple[int, State | None, Task | None]] = {first: (0, None, None)}
+        self._sources: dict[State, list[State]] = {first: []}
+        self._visited: dict[State, None] = {}
+        self._anchors: set[State] = set()  # from these no step was left out
+        self._open: set[State] = set()  # from these some step is unknown
+
+        self.ends: list[State] = []
+        self.deadlock: State | None = None
+        self.fired: set[Task] = set()
+        self.gap: str | None = None  # why not every state was accounted for
+
+    def __iter__(self) -> Iterator[State]:
+        while self._queue or self._resume_ignored():
+            if self._budget.left < 0:
+                self.gap = self.gap or "it has too many states"
+                self._open.update(self._route.keys() - self._visited.keys())
+                self._open.update(self._visited.keys() - self._reaching(self._settled()))
+                return
+            if self._queue and (state := self._queue.popleft()) not in self._visited:
+                self._visited[state] = None
+                self._visit(state)
+                yield state
+
+    def run(self) -> "Exploration":
+        """Search to the first deadlock, or else to the last state."""
+        for _ in self:
+            if self.deadlock:
+                break
+        return self
+
+    def trapped(self) -> list[State]:
+        """The states from which the end is out of reach, the nearest first."""
+        if self.deadlock:
+            return [self.deadlock]
+        hopeful = self._reaching([*self.ends, *self._open])
+        lost = (state for state in self._visited if state not in hopeful)
+        return sorted(lost, key=lambda state: self._route[state][0])
+
+    def sequence(self, state: State) -> list[Task]:
+        """The tasks that start on the shortest way found to a state."""
+        tasks = []
+        _, before, task = self._route[state]
+        while before:
+            if task:
+                tasks.append(task)
+            _, before, task = self._route[before]
+        return tasks[::-1]
+
+    def _visit(self, state: State) -> None:
+        if not self._exits.isdisjoint(state.places) and not (
+            self._implicit and (state.busy or set(state.places) - self._steps.debts != {END})
+        ):
+            self.ends.append(state)
+        elif max(state.counts, default=0) > self._bound:
+            place = state.places[state.counts.index(max(state.counts))]
+            self.gap = f"tokens pile up in {place!r}, perhaps without bound"
+            self._open.add(state)
+        else:
+            self._expand(state, self._reduction)
+
+    def _expand(self, state: State, reduction: Reduction | None) -> None:
+        marking, busy = state.marking, frozenset(state.busy)
+        eager, ready = self._steps.ready(marking, busy)
+        if eager:
+            tasks, everyone = [eager], False
+        elif reduction:
+            reduction.work = 0
+            tasks, everyone = reduction.choose(ready, marking, busy)
+            self._budget.left -= reduction.work
+        else:
+            tasks, everyone = list(ready), True
+        if everyone:
+            self._anchors.add(state)
+        if not tasks:
+            self.deadlock = self.deadlock or state
+        for task in tasks:
+            self.fired.add(task)
+            starts = task.name not in busy
+            choices: Choices = ()
+            complete = True
+            if not starts or task in self._steps.instant:
+                choices, complete = self._splits.of(task, state.places + state.busy)
+            if not complete:
+                self.gap = f"the OR-split {task.name!r} can go too many ways"
+                self._open.add(state)
+            for after in self._steps.take(task, marking, busy, choices):
+                self._link(state, after, task if starts and not task.absorbs else None)
+
+    def _link(self, state: State, after: State, started: Task | None) -> None:
+        self._budget.left -= _STEP_COST + (len(after.places) + len(after.busy)) // 2
+        self._sources.setdefault(after, []).append(state)
+        length = self._route[state][0] + bool(started)
+        known = self._route.get(after)
+        if known is None or length < known[0]:
+            self._route[after] = (length, state, started)
+            (self._queue.append if started else self._queue.appendleft)(after)
+
+    def _settled(self) -> list[State]:
+        return [*self.ends, *self._anchors, *self._open]
+
+    def _resume_ignored(self) -> bool:
+        """Where the reduction goes round a loop with no way out, try the steps that it put off."""
+        settled = self._reaching(self._settled())
+        self._budget.left -= len(self._visited)
+        for state in reversed(self._visited):
+            if state not in settled and not self._steps.ready(state.marking, state.busy)[0]:
+                self._expand(state, None)
+                return True
+        return False
+
+    def _reaching(self, goals: Iterable[State]) -> set[State]:
+        found = set(goals)
+        waiting = list(found)
+        while waiting:
+            for source in self._sources[waiting.pop()]:
+                if source not in found:
+                    found.add(source)
+                    waiting.append(source)
+        return found
+
+    def _is_clean(self, entry: str, exits: Collection[str]) -> bool:
+        branch = Exploration(
+            self._steps,
+            self._reduction,
+            self._budget,
+            splits=self._splits,
+            entry=entry,
+            exits=exits,
+        ).run()
+        alone = all(end.counts == (1,) and not end.busy for end in branch.ends)
+        return alone and not branch.gap and not branch.trapped()

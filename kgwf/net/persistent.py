@@ -1,0 +1,233 @@
+"""Partial-order reduction: of the tasks that can take a step, some that stand for all.
+
+A set of tasks is persistent if nothing that can happen while they stand still interferes with
+their steps, or with the eager steps that those set off. Any run can then be reordered to begin
+with one of them, so a search need try no other. An OR-join needs no special care: no step turns
+one that may fire into one that must wait, unless it takes the join's own tokens.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from itertools import pairwise
+
+from kgwf.model import END, Task
+from kgwf.net.firing import Marking
+from kgwf.net.steps import Steps, inputs_needed
+
+
+class Reduction:
+    def __init__(
+        self,
+        steps: Steps,
+        watched: Mapping[Task, set[Task]] | None = None,
+        *,
+        late_end: bool = False,
+    ) -> None:
+        """Pairs in `watched` are tried in both orders; the caller may drop pairs at any time.
+
+        With `late_end`, whatever can happen before the end is marked is seen to happen.
+        """
+        self._steps = steps
+        self._watched = watched or {}
+        self._enders = set(steps.producers[END]) if late_end else set()
+        self._rivals = _rivals(steps)
+        self._or_joins = steps.eager.intersection(steps.rule.or_joins)
+        self._loud = self._set_off_contests()
+        self.work = 0
+        self.added_steps = False  # a step was put first that a cancellation may make pointless
+
+    def _against(self, task: Task) -> set[Task]:
+        watched = self._watched.get(task)
+        return self._rivals[task] | watched if watched else self._rivals[task]
+
+    def _set_off_contests(self) -> set[Task]:
+        """The tasks whose step might set off an eager task that has a rival."""
+        steps = self._steps
+        waiting = [task for task in steps.eager if self._against(task) or task in self._enders]
+        loud = set(waiting)
+        while waiting:
+            task = waiting.pop()
+            if task in self._or_joins:  # a step anywhere may release it
+                return set(steps.net.tasks.values())
+            causes = {cause for place in task.preset for cause in steps.producers[place]}
+            causes = (causes | self._rivals[task]) - loud
+            loud |= causes
+            waiting += causes & steps.eager
+        return loud
+
+    def choose(
+        self, ready: Iterator[Task], marking: Marking, busy: Collection[str]
+    ) -> tuple[list[Task], bool]:
+        """A persistent set, and whether it is known to have every task that is ready."""
+        first = next(ready, None)
+        if first is None:
+            return [], True
+        if not (self._against(first) or first in self._loud or first in self._enders):
+            return [first], False
+        return self._search([first, *ready], marking, busy)
+
+    def _search(
+        self, ready: list[Task], marking: Marking, busy: Collection[str]
+    ) -> tuple[list[Task], bool]:
+        everyone = set(ready)
+        self.work += 2 * len(ready)
+        for group in self._groups(ready):
+            if len(group) < len(ready) and self._persists(group, everyone, marking, busy):
+                return [task for task in ready if task in group], False
+        return ready, True
+
+    def _groups(self, ready: list[Task]) -> Iterator[set[Task]]:
+        """Candidates, an early branch first: finishing it lets its alternatives meet again."""
+        grouped: set[Task] = set()
+        for task in ready:
+            yield {task}
+            if task not in grouped:
+                group, waiting = {task}, [task]
+                while waiting:
+                    self.work += len(ready) // 8
+                    found = self._against(waiting.pop()).intersection(ready) - group
+                    group |= found
+                    waiting += found
+                grouped |= group
+                if len(group) > 1:
+                    yield group
+        # Of two branches into one AND-join, neither alone sets it off.
+        yield from map(set, pairwise(ready[:4]))
+
+    def _persists(
+        self, group: set[Task], ready: set[Task], marking: Marking, busy: Collection[str]
+    ) -> bool:
+        if not self._enders.isdisjoint(group):
+            return False
+        threats = {task: self._against(task) - group for task in group}
+        self.work += 3 + sum(map(len, threats.values())) // 8
+        erasing = False
+        for task, rivals in threats.items():
+            if harmless := {rival for rival in rivals if self._erases(rival, task, busy)}:
+                rivals -= harmless
+                erasing = True
+            if not ready.isdisjoint(rivals):
+                return False
+        if erasing or any(threats.values()) or not self._loud.isdisjoint(group):
+            possible, marked = self._possible(group, marking, busy)
+            for task, rivals in threats.items():
+                chain = self._set_off(task, marked, busy)
+                if chain:  # what it sets off may be out of a cancellation's reach
+                    rivals = self._against(task)
+                if not possible.isdisjoint(rivals) or self._disturbed(chain, possible):
+                    return False
+        self.added_steps |= erasing
+        return True
+
+    def _erases(self, rival: Task, task: Task, busy: Collection[str]) -> bool:
+        """Whether all that the rival does to the task is to cancel every trace of its next step."""
+        if not rival.withdraws or task in self._watched:
+            return False
+        self.work += 3 + len(rival.empties) // 8
+        places, tasks = self._steps.rule.cancels(rival)
+        ends = task.name in busy or task in self._steps.instant
+        touched = (*task.preset, *task.debts, *(self._steps.outputs[task] if ends else ()))
+        return (
+            task.name in tasks
+            and not (task.empties or task.withdraws)
+            and set(touched).issubset(places)
+            and set(touched).isdisjoint(rival.preset)
+            and set(task.preset).isdisjoint(self._steps.outputs[rival])
+        )
+
+    def _possible(
+        self, frozen: set[Task], marking: Marking, busy: Collection[str]
+    ) -> tuple[set[Task], set[str]]:
+        """A superset of the tasks that can step, and of the places marked, while some are still."""
+        steps = self._steps
+        possible = {steps.net.tasks[name] for name in busy} - frozen
+        marked = {*marking, *(place for task in possible for place in steps.outputs[task])}
+        marked.update(debt for task in possible for debt in task.debts)
+        waiting = list(marked)
+        inputs: Counter[Task] = Counter()
+        while waiting:
+            for task in steps.rule.readers[waiting.pop()]:
+                inputs[task] += 1
+                if inputs[task] == inputs_needed(task) and task not in frozen:
+                    possible.add(task)
+                    found = [p for p in steps.outputs[task] + task.debts if p not in marked]
+                    marked.update(found)
+                    waiting += found
+        self.work += 10 + len(marked) + len(inputs)
+        return possible, marked
+
+    def _set_off(self, task: Task, marked: set[str], busy: Collection[str]) -> set[Task]:
+        """A superset of the eager tasks that start because of the task's next step."""
+        steps = self._steps
+        marked = set(marked)
+        chain: set[Task] = set()
+        waiting = [*self._or_joins]
+
+        def follow(cause: Task, ends: bool) -> None:
+            places = cause.debts + (steps.outputs[cause] if ends else ())
+            marked.update(places)
+            waiting.extend(reader for place in places for reader in steps.rule.readers[place])
+            if cause.absorbs or cause.empties or cause.withdraws:  # it may unblock or free one
+                waiting.extend(self._rivals[cause])
+                waiting.extend(r for place in cause.preset for r in steps.rule.readers[place])
+
+        follow(task, task.name in busy or task in steps.instant)
+        if task.name in busy:
+            waiting.append(task)
+        while waiting:
+            other = waiting.pop()
+            self.work += 1 + len(other.preset) // 8
+            if other in chain or other not in steps.eager:
+                continue
+            if len(marked.intersection(other.preset)) >= inputs_needed(other):
+                chain.add(other)
+                follow(other, other in steps.instant)
+        return chain
+
+    def _disturbed(self, chain: set[Task], possible: set[Task]) -> bool:
+        """Whether it matters when, among the possible steps, the chain is set off."""
+        if not self._enders.isdisjoint(chain):
+            return True
+        rivals = {rival for task in chain for rival in self._against(task)}
+        if rivals.isdisjoint(chain):
+            return not rivals.isdisjoint(possible)
+        fed = (cause for task in chain for p in task.preset for cause in self._steps.producers[p])
+        return (
+            not possible.isdisjoint(rivals)
+            or not possible.isdisjoint(fed)
+            or not self._or_joins.isdisjoint(chain)
+        )
+
+
+def _rivals(steps: Steps) -> dict[Task, set[Task]]:
+    """For each task, those whose steps and its own may have another outcome in another order."""
+    tasks, readers = steps.net.tasks, steps.rule.readers
+    rivals: dict[Task, set[Task]] = {task: set() for task in tasks.values()}
+
+    def oppose(task: Task, others: Iterable[Task]) -> None:
+        for other in others:
+            if other is not task:
+                rivals[task].add(other)
+                rivals[other].add(task)
+
+    # A partial join and its absorbers are no rivals: together they take one token from each input.
+    contested = {
+        place for place, sharers in readers.items() if sum(not task.absorbs for task in sharers) > 1
+    }
+    for place in contested:
+        for task in readers[place]:
+            rivals[task].update(other for other in readers[place] if other is not task)
+    for task in tasks.values():
+        if task.empties or task.withdraws:
+            places, withdrawn = steps.rule.cancels(task)
+            contested.update(places)
+            oppose(task, (tasks[name] for name in withdrawn))
+            for place in places:
+                oppose(task, (*readers[place], *steps.producers[place]))
+    for task in tasks.values():
+        # Which inputs such a join takes depends on which are marked by then.
+        if inputs_needed(task) < len(task.preset) and (
+            not contested.isdisjoint(task.preset + task.debts) or (task.debts and task.merges > 1)
+        ):
+            oppose(task, (cause for place in task.preset for cause in steps.producers[place]))
+    return rivals

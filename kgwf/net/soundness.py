@@ -1,0 +1,164 @@
+"""Whether every case of a net can finish, cleanly, and every task can fire (docs/soundness.md)."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from graphlib import CycleError, TopologicalSorter
+
+from kgwf import limits
+from kgwf.errors import Problem
+from kgwf.model import END, START, Net, Spec, Task
+from kgwf.net.explore import Budget, Exploration
+from kgwf.net.persistent import Reduction
+from kgwf.net.steps import State, Steps, inputs_needed
+
+
+def check(spec: Spec) -> list[Problem]:
+    """Errors for nets that can get stuck; warnings for leftovers, dead tasks and undecided nets."""
+    return [problem for net in spec.nets.values() for problem in check_net(net)]
+
+
+def check_net(net: Net, *, reduce: bool = True) -> list[Problem]:
+    steps = Steps(net)
+    budget = Budget(limits.SOUNDNESS_WORK)
+    reduction = Reduction(steps) if reduce else None
+    search = Exploration(steps, reduction, budget).run()
+    if search.trapped():
+        if reduction and (reduction.added_steps or not search.deadlock):
+            # The reduced way there may have steps that are beside the point.
+            plain = Exploration(steps, None, Budget(limits.SOUNDNESS_WORK // 20)).run()
+            if plain.deadlock or (plain.trapped() and not plain.gap):
+                search = plain
+        return [_stuck(steps, search)]
+
+    problems = list(_leftovers(steps, search))
+    dead = [t for t in net.tasks.values() if t.preset and not t.absorbs and t not in search.fired]
+    gap = search.gap
+    cut_short = any(end.busy or end.places != (END,) for end in search.ends)
+    if reduce and cut_short and not gap and (dead or _has_eager_loop(steps)):
+        # The reduction may have marked the end before another branch had its turn.
+        search = Exploration(steps, Reduction(steps, late_end=True), budget)
+        loops = _has_eager_loop(steps)
+        for _ in search:
+            if not loops and search.fired.issuperset(dead):
+                break
+        else:
+            if search.trapped():
+                return [_stuck(steps, search)]
+        dead = [task for task in dead if task not in search.fired]
+        gap = search.gap
+    if gap:
+        message = (
+            f"soundness is not decided, because {gap}. "
+            "Move part of the net into a sub-net, which is checked by itself."
+        )
+        return [*problems, Problem(message, net.iri, warning=True)]
+    remedy = "Check its join, and what cancels it or takes its tokens first; or remove it."
+    return problems + [
+        Problem(f"the task {task.name!r} is dead: it can never fire. {remedy}", task.iri, True)
+        for task in dead
+    ]
+
+
+def _has_eager_loop(steps: Steps) -> bool:
+    tasks = steps.eager & steps.instant
+    try:
+        TopologicalSorter({t: tasks.intersection(steps.successors(t)) for t in tasks}).prepare()
+    except CycleError:
+        return True
+    return False
+
+
+def _stuck(steps: Steps, search: Exploration) -> Problem:
+    trapped = search.trapped()
+    when = _when(search.sequence(trapped[0]))
+    joins = _waiting_joins(steps, trapped[0])
+    if search.deadlock:
+        message = f"the net can deadlock: {when}, nothing can fire"
+    else:
+        message = f"the net can get stuck: {when}, the end can no longer be reached"
+        joins = [join for join in joins if join not in search.fired]
+    if not joins:
+        remedy = (
+            "No token is left that could reach the end: check what is cancelled on the way."
+            if search.deadlock
+            else "Give the loop that follows a way out."
+        )
+        return Problem(f"{message}. {remedy}", steps.net.iri)
+    lacks = "; ".join(_lack(steps, join, trapped[0]) for join in joins[:3])
+    remedy = "Match each join to its split: wf:XOR after a choice, wf:OR after optional branches."
+    return Problem(f"{message}. {lacks[0].upper()}{lacks[1:]}. {remedy}", joins[0].iri)
+
+
+def _waiting_joins(steps: Steps, state: State) -> list[Task]:
+    marking = state.marking
+    tasks = {t for p in marking.keys() - steps.debts for t in steps.rule.readers[p]}
+    return [
+        task
+        for task in sorted(tasks, key=steps.order.__getitem__)
+        if not task.absorbs
+        and (
+            steps.rule.takes(task, marking) is None or steps.rule.held_by(task, marking, state.busy)
+        )
+    ]
+
+
+def _lack(steps: Steps, join: Task, state: State) -> str:
+    net, marking = steps.net, state.marking
+    if holders := steps.rule.held_by(join, marking, state.busy):
+        return f"the OR-join {join.name!r} waits for {_some(map(repr, holders))}"
+    owed = [place for place, debt in zip(join.preset, join.debts, strict=False) if debt in marking]
+    empty = owed or [place for place in join.preset if marking.get(place, 0) < join.merges]
+    sources = _some(repr((net.places[place].between or (place,))[0]) for place in empty)
+    if owed:
+        return f"the partial join {join.name!r} still waits for the late token from {sources}"
+    if join.merges > 1:
+        return f"the join {join.name!r} lacks some of its {join.merges} tokens from {sources}"
+    needs = f" needs {inputs_needed(join)} inputs and" if join.quorum else ""
+    return f"the {join.join}-join {join.name!r}{needs} lacks its input from {sources}"
+
+
+def _leftovers(steps: Steps, search: Exploration) -> Iterator[Problem]:
+    net = steps.net
+    excused: dict[str, set[str]] = {}
+    for end in search.ends if net.termination is None else ():
+        left = {*end.places, *end.busy} - {END} - steps.debts
+        for debt in steps.debts.intersection(end.places):
+            if debt not in excused:
+                excused[debt] = _on_the_way(steps, debt)
+            left -= excused[debt]
+        if left:
+            things = _some(
+                f"{name!r} running" if name in end.busy else f"a token in {name!r}"
+                for name in sorted(left)
+            )
+            message = (
+                f"the net can end with work left over: {_when(search.sequence(end))}, it ends with "
+                f"{things}, which is then cancelled. Join the branches before the end, or say "
+                "wf:termination wf:Explicit if that is meant."
+            )
+            yield Problem(message, net.iri, warning=True)
+            return
+
+
+def _on_the_way(steps: Steps, debt: str) -> set[str]:
+    """The places and tasks from which a late token could come to settle a debt."""
+    waiting = [steps.net.places[debt].debt_of or START]
+    places = set(waiting)
+    tasks: set[str] = set()
+    while waiting:
+        for task in steps.producers[waiting.pop()]:
+            if debt not in task.debts:
+                tasks.add(task.name)
+                waiting += set(task.preset) - places
+                places.update(task.preset)
+    return places | tasks
+
+
+def _when(sequence: Sequence[Task]) -> str:
+    return "after " + ", ".join(task.name for task in sequence) if sequence else "at the start"
+
+
+def _some(names: Iterable[str], most: int = 5) -> str:
+    listed = list(names)
+    if len(listed) > most:
+        listed[most - 1 :] = [f"{len(listed) - most + 1} more"]
+    return " and ".join(filter(None, [", ".join(listed[:-1]), listed[-1]]))
