@@ -54,6 +54,10 @@ def coerce(given: object, type: str, *, xml_text: bool = False) -> Value | None:
                 return None
             if type == XSD + "date":  # XML Schema lets a date have a time zone
                 given = re.sub(rf"^({_DAY})(?:Z|[+-]\d\d:\d\d)$", r"\1", given)
+            if type == XSD + "dateTime" and re.search(r"T[\d:.]+$", given):  # or not have one
+                return _date_time(given).replace(tzinfo=None)
+        elif type == XSD + "dateTime" and isinstance(given, datetime) and not given.tzinfo:
+            return _date_time(given).replace(tzinfo=None)
         elif type == XSD + "boolean" and isinstance(given, int) and given in (0, 1):
             given = bool(given)
     return _TYPES[type][2](given)
@@ -75,8 +79,8 @@ def from_text(text: str, type: str) -> Value | None:
 def canonical(value: object) -> Value:
     """A value in the canonical form of its own type. A ValueError says why it has none."""
     for kind in type(value).__mro__:
-        if kind in _BY_CLASS:
-            return _BY_CLASS[kind](value)
+        if make := _BY_CLASS.get(kind):
+            return make(value)
     raise ValueError(f"no variable can hold {describe(value)}")
 
 
@@ -296,7 +300,8 @@ _TYPES: dict[str, tuple[str, type, Callable[[object], Value]]] = {
     _JSON: ("JSON", Json, _json),
     _XML: ("XML", Xml, lambda given: Xml(_string(given))),
 }
-_BY_CLASS = {kind: make for _, kind, make in _TYPES.values()} | {
+_BY_CLASS: dict[type, Callable[[object], Value]] = {
+    **{kind: make for _, kind, make in _TYPES.values()},
     timedelta: _duration,
     list: _json,
     tuple: _json,

@@ -21,8 +21,8 @@ _MARKS = (  # UTF-32 first: its little-endian mark begins like that of UTF-16
 _JSON_STRING = r'"(?:[^"\\]++|\\.)*+"'
 
 
-def read_text(path: str | os.PathLike[str], limit: int) -> str:
-    """A file of at most `limit` bytes in UTF-8, UTF-16 or UTF-32, with LF for each line end."""
+def read_text(path: str | os.PathLike[str], limit: int, encoding: str | None = None) -> str:
+    """A file of at most `limit` bytes, with LF for each line end. By default UTF-8, -16 or -32."""
     try:
         with open(path, "rb") as file:
             content = file.read(limit + 1)  # not by its size: a pipe has none
@@ -35,7 +35,7 @@ def read_text(path: str | os.PathLike[str], limit: int) -> str:
         raise KgwfError(f"{path}: the file cannot be read: {reason}.") from None
     if len(content) > limit:
         raise KgwfError(f"{path}: the file is larger than the limit of {limit:,} bytes.")
-    encoding = _encoding(content)
+    encoding = encoding or _encoding(content)
     try:
         text = _tidy(content.decode(encoding))
     except UnicodeDecodeError as error:

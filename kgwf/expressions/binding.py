@@ -7,6 +7,7 @@ variable gets its own.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 from kgwf.datatypes import canonical
 from kgwf.expressions.tokens import Fault, Token
@@ -15,12 +16,19 @@ from kgwf.values import Value, encode
 
 @dataclass
 class _Slot:
-    """A stretch of the text that filling replaces. It is empty where VALUES may go."""
+    """A stretch of the text that filling replaces by a term. It is empty where VALUES may go."""
 
     start: int
     end: int
     names: set[str] = field(default_factory=set)
     form: str = " {} "
+
+
+@dataclass
+class _Brace:
+    kind: Literal["group", "select", "template"]  # the query as a whole is a select
+    slot: _Slot
+    wanted: set[str] = field(default_factory=set)  # by its clauses, of the WHERE still to come
 
 
 class Template:
@@ -35,52 +43,51 @@ class Template:
         self._slots.sort(key=lambda slot: slot.start)
 
     def _find_slots(self, tokens: Sequence[Token]) -> None:
-        # For each open brace: its slot, or None if it holds no pattern. And the names that the
-        # clauses around it mention, which its next WHERE group must provide.
-        groups: list[_Slot | None] = [None]
-        wanted: list[set[str]] = [set()]
+        braces = [_Brace("select", _Slot(len(self._text), len(self._text), form="\n{}"))]
         keys = ["", "", *(token.key for token in tokens), ""]
-        has_where = False
+        is_template = False
         for index, token in enumerate(tokens):
             second, previous, _, following = keys[index : index + 4]
-            if token.key == "{":
-                slot = None
-                template = previous in ("CONSTRUCT", "INSERT", "DELETE")
-                template = template or second in ("CONSTRUCT", "DELETE")  # CONSTRUCT WHERE {…}
-                if token.context == "pattern" and not template and "|" not in following:
-                    slot = self._group(tokens, index, wanted[-1], previous != "EXISTS")
-                    has_where = True
-                groups.append(slot)
-                wanted.append(set())
-            elif token.key == "}":
-                groups.pop()
-                inner = wanted.pop()
-                wanted[-1] |= inner
+            brace = braces[-1]
+            if token.key in ("CONSTRUCT", "INSERT", "DELETE"):
+                is_template = True  # also the next brace of the short forms, which is both
+            elif token.key == "{":
+                braces.append(self._open(token, previous, following, brace, is_template))
+                is_template = False
+            elif token.key == "}" and len(braces) > 1:
+                if braces.pop().kind == "select" and brace is not braces[-1]:
+                    self._slots.append(_Slot(token.start, token.start, brace.slot.names, " }} "))
             elif token.kind == "variable":
-                name, group = token.text[1:], groups[-1]
+                name = token.text[1:]
+                # After GROUP BY, as in a template, only a constant is sure to be in scope.
+                computed = token.context == "expression" and second != "BOUND"
                 if previous == "AS":
                     self._assigned[name] = token.start
-                elif group and group.form:
-                    group.names.add(name)
-                elif token.context == "expression" and second != "BOUND":
-                    # After GROUP BY only a constant is in scope.
+                elif brace.kind == "group":
+                    brace.slot.names.add(name)
+                elif brace.kind == "template" or computed:
                     self._slots.append(_Slot(token.start, token.end, {name}))
                 else:
-                    wanted[-1].add(name)
-        if not has_where:
-            end = len(self._text)
-            self._slots.append(_Slot(end, end, set(self.names), "\n{}"))
+                    brace.wanted.add(name)
+        if "DESCRIBE" in keys and "{" not in keys:
+            braces[0].slot.names = braces[0].wanted
+            self._slots.append(braces[0].slot)
 
-    def _group(self, tokens: Sequence[Token], index: int, wanted: set[str], where: bool) -> _Slot:
-        slot = _Slot(tokens[index].end, tokens[index].end)
-        if tokens[index + 1].key == "SELECT":
-            slot.form = ""  # nothing may stand before it: its own WHERE gets the values
-        else:
-            self._slots.append(slot)
-        if where:
-            slot.names |= wanted
-            wanted.clear()
-        return slot
+    def _open(
+        self, token: Token, previous: str, following: str, outer: _Brace, is_template: bool
+    ) -> _Brace:
+        slot = _Slot(token.end, token.end)
+        if is_template:
+            return _Brace("template", slot)
+        if token.context == "data" or following == "|" or outer.kind == "template":
+            return outer  # no group of its own
+        if previous != "EXISTS":
+            slot.names, outer.wanted = outer.wanted, set()
+        self._slots.append(slot)
+        if following == "SELECT":
+            slot.form = " {} {{ "  # a subquery must be alone in its braces
+            return _Brace("select", slot)
+        return _Brace("group", slot)
 
     def fill(self, values: Mapping[str, Value]) -> str:
         """Values for names that the query doesn't mention are ignored."""
@@ -93,7 +100,7 @@ class Template:
                 terms[name] = encode(canonical(values[name]))
             except ValueError as error:
                 raise Fault(0, f"?{name}: {error}") from None
-        parts = []
+        parts: list[str] = []
         position = 0
         for slot in self._slots:
             if names := sorted(slot.names & terms.keys()):

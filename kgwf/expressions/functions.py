@@ -43,9 +43,9 @@ def typed(text: str, datatype: str) -> Any:
     if datatype not in TYPES or TYPES[datatype] == "IRI":
         return Literal(text, datatype=NamedNode(datatype))
     if re.match(r"\d{4}-\d\d-\d\d(?:$|T\d\d:\d\d)|\d\d:\d\d", text):
-        value = decode(Literal(text, datatype=NamedNode(datatype)))  # spares importing pydantic
-        if not isinstance(value, str) and ("T" in text) == isinstance(value, datetime):
-            return coerce(value, datatype)
+        moment = decode(Literal(text, datatype=NamedNode(datatype)))  # spares importing pydantic
+        if isinstance(moment, date | time) and ("T" in text) == isinstance(moment, datetime):
+            return coerce(moment, datatype)
     value = coerce(text, datatype, xml_text=True)
     if value is None:
         raise ValueError(f"empty text is no {TYPES[datatype]}")
@@ -68,7 +68,7 @@ def _by_oxigraph(name: str, *arguments: Any) -> Any:
         variables=" ".join(["?unused", *names]),
         values=" ".join(["0", *map(_term, arguments)]),
     )
-    ((result,),) = _empty_store().query(query)  # type: ignore[misc,union-attr]
+    ((result,),) = _empty_store().query(query)  # type: ignore[misc]
     if result is None:
         raise ValueError(f"{name} has no value for {' and '.join(map(describe, arguments))}")
     if isinstance(result, Literal):

@@ -4,14 +4,14 @@ Each raises an ExpressionError that quotes `source`, its own part of the text. A
 operators is one closure with a loop, so that its length costs no stack.
 """
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from kgwf import limits
 from kgwf.errors import ExpressionError, QueryError
 from kgwf.expressions.base import World
-from kgwf.expressions.binding import Template
 from kgwf.expressions.operators import COMPARISONS, PLAIN_PAIRS, calculate, compare, settle, truth
+from kgwf.expressions.patterns import Pattern
 from kgwf.expressions.tokens import Fault
 from kgwf.values import Json, Value
 
@@ -40,6 +40,10 @@ def variable(name: str) -> Node:
     return read
 
 
+def case(values: Values, world: World) -> Value:
+    return values.get("case", world.case)
+
+
 def _unset(name: str) -> ExpressionError:
     return ExpressionError(
         f"?{name} is not set. Give it a value or a default, or test BOUND first."
@@ -50,7 +54,7 @@ def boolean(operand: Node, source: str) -> Node:
     def test(values: Values, world: World) -> bool:
         value = operand(values, world)
         if value is True or value is False:
-            return value
+            return bool(value)
         try:
             return truth(value)
         except FAILURES as error:
@@ -172,17 +176,15 @@ def coalescence(options: Sequence[Node]) -> Node:
     return first_value
 
 
-def existence(prologue: str, pattern: Template, needed: Collection[str], source: str) -> Node:
-    """`needed` are the declared variables in it: unset, one would match anything."""
-
+def existence(pattern: Pattern, source: str) -> Node:
     def ask(values: Values, world: World) -> bool:
-        for name in needed:
-            if name not in values:
+        for name in pattern.needed:
+            if values.get(name) is None:
                 raise _unset(name)
-        if "case" in pattern.names and "case" not in values:
-            values = {**values, "case": world.case}
+        if "case" in pattern.variables:
+            values = {**values, "case": case(values, world)}
         try:
-            return world.ask(prologue + pattern.fill(values))
+            return world.ask(pattern.query(values))
         except (Fault, QueryError) as error:
             raise failure(source, error) from None
 

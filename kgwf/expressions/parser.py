@@ -9,13 +9,13 @@ from pyoxigraph import Literal
 
 from kgwf.datatypes import canonical
 from kgwf.expressions import nodes
-from kgwf.expressions.binding import Template
 from kgwf.expressions.functions import BUILT_INS, CASTS, Function, typed
 from kgwf.expressions.json_functions import JSON_FUNCTIONS
 from kgwf.expressions.nodes import Node
 from kgwf.expressions.operators import COMPARISONS, negate, number
+from kgwf.expressions.patterns import Pattern
+from kgwf.expressions.syntax import unknown_prefix
 from kgwf.expressions.tokens import Fault, Token, scan, unescape
-from kgwf.expressions.vetting import check_query, unknown_prefix
 from kgwf.text import brief, suggest
 from kgwf.values import Iri
 from kgwf.vocab import WF, XSD
@@ -186,7 +186,7 @@ class Parser:
 
     def _variable(self, name: str) -> Node:
         if name == "case" and name not in self._declared:
-            return lambda values, world: values["case"] if "case" in values else world.case
+            return nodes.case
         self.variables.add(name)
         node = nodes.variable(name)
         self.copies[node] = name
@@ -204,7 +204,7 @@ class Parser:
     def _counted(self, token: Token, least: int, most: int | None) -> list[Node]:
         arguments = self._arguments()
         if len(arguments) < least or (most is not None and len(arguments) > most):
-            count = {least: f"{least}", None: f"{least} or more"}.get(most, f"{least} or {most}")
+            count = f"{least}" if most == least else f"{least} or {most or 'more'}"
             noun = "argument" if count == "1" else "arguments"
             raise Fault(token.start, f"{token.text} takes {count} {noun}, not {len(arguments)}")
         return arguments
@@ -255,39 +255,24 @@ class Parser:
         start = self._next.start
         negated = self._accept("NOT")
         self._expect("EXISTS")
-        opening, first = self._next.start, self._index
+        opening = self._next.start
         self._expect("{")
         depth = 1
         while depth:
             depth += {"{": 1, "}": -1}.get(self._take().key, 0)
-        inside = self._tokens[first : self._index]
-        shift = len("ASK") - opening
-        query = "ASK" + self._text[opening : inside[-1].end]
         try:
-            tokens = scan(query)
-            used = self._prefixes_of(tokens)
-            check_query(query, tokens, used)
-            pattern = Template(query, tokens)
-            needed = sorted(name for name in pattern.names if name in self._declared)
-            pattern.fill(dict.fromkeys((*needed, "case"), 0))  # refuses `AS ?declared`
+            pattern = Pattern(
+                self._text[opening : self._tokens[self._index - 1].end],
+                self._namespaces,
+                self._declared,
+            )
         except Fault as fault:
-            raise Fault(max(fault.offset - shift, opening), str(fault)) from None
-        self.pattern_variables |= pattern.names
-        self.variables.update(needed)
-        prologue = "".join(f"PREFIX {prefix}: <{iri}>\n" for prefix, iri in used.items())
-        node = nodes.existence(prologue, pattern, needed, self._since(start))
+            raise Fault(opening + fault.offset, str(fault)) from None
+        self.pattern_variables |= pattern.variables
+        self.variables.update(pattern.needed)
+        self.prefixes.update(pattern.prefixes)
+        node = nodes.existence(pattern, self._since(start))
         return nodes.negation(node) if negated else node
-
-    def _prefixes_of(self, tokens: list[Token]) -> dict[str, str]:
-        used = {}
-        for token in tokens:
-            prefix = token.text.partition(":")[0]
-            if token.kind == "name" and prefix in self._namespaces:
-                try:
-                    used[prefix] = str(canonical(Iri(self._namespace(token))))
-                except ValueError as error:
-                    raise Fault(token.start, f"the prefix {prefix}: {error}") from None
-        return used
 
 
 def excerpt(text: str) -> str:

@@ -141,6 +141,8 @@ def scan(text: str, context: Context = "clause") -> list[Token]:
         elif key in (",", "&&", "||"):
             frame.work += frame.copied
             frame.operand = frame.work
+        elif key == "!" and [token.key for token in tokens[-2:]] == ["!", "!"]:
+            raise Fault(position, "too many ! in a row")  # they nest without brackets
         elif kind == "iri" and frame.doubtful and not re.match(r"<[A-Za-z]+://", word):
             raise Fault(position, "this reads in two ways. Write the IRI with a prefix")
         if inside != "data" and key not in (",", ".", ";", ")", "}", "]"):

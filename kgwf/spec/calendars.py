@@ -13,7 +13,6 @@ from typing import Any
 from zoneinfo import ZoneInfo, available_timezones
 
 from kgwf import limits
-from kgwf.errors import DataError
 from kgwf.model import Calendar
 from kgwf.text import brief, suggest
 from kgwf.values import Duration
@@ -22,7 +21,7 @@ _DAY = timedelta(days=1)
 
 
 def deadline(start: datetime, after: Duration, calendar: Calendar | None) -> datetime:
-    """The end in UTC. Raises a DataError if it lies too far ahead to be worked out."""
+    """The end in UTC. Raises a ValueError if it lies too far ahead to be worked out."""
     try:
         if calendar is None or after.months < 0 or after.rest < timedelta():
             return after.after(start.astimezone(UTC))
@@ -36,17 +35,17 @@ def deadline(start: datetime, after: Duration, calendar: Calendar | None) -> dat
             return _in_hours(local, span, calendar, *calendar.hours)
         return _in_days(local, span, calendar)
     except OverflowError:
-        raise DataError(f"A deadline after {after} is outside the years 1 to 9999.") from None
+        raise ValueError(f"a deadline after {after} is outside the years 1 to 9999") from None
 
 
 def _zone(calendar: Calendar) -> tzinfo:
     return UTC if calendar.time_zone == "UTC" else ZoneInfo(calendar.time_zone)
 
 
-def _too_far() -> DataError:
-    return DataError(
-        f"A deadline on a calendar may be {limits.CALENDAR_DAYS:,} days ahead at most. "
-        "Use a shorter duration, or no calendar."
+def _too_far() -> ValueError:
+    return ValueError(
+        f"a deadline on a calendar may be {limits.CALENDAR_DAYS:,} days ahead at most. "
+        "Use a shorter duration, or no calendar"
     )
 
 

@@ -1,0 +1,64 @@
+"""The graph pattern of an EXISTS, which becomes an ASK query."""
+
+from collections.abc import Collection, Mapping, Sequence
+from itertools import pairwise
+
+from pyoxigraph import Store
+
+from kgwf import resources
+from kgwf.datatypes import canonical
+from kgwf.expressions.binding import Template
+from kgwf.expressions.syntax import check_syntax, unknown_prefix
+from kgwf.expressions.tokens import Fault, Token, scan
+from kgwf.values import Iri, Value
+
+_ASK = "ASK"
+
+
+class Pattern:
+    """`needed` are the declared variables in it: unset, one would match anything."""
+
+    def __init__(self, text: str, namespaces: Mapping[str, str], declared: Collection[str]) -> None:
+        query = _ASK + text
+        try:
+            tokens = scan(query)
+            self.prefixes = _used_prefixes(tokens, namespaces)
+            self._prologue = "".join(f"PREFIX {p}: <{iri}> " for p, iri in self.prefixes.items())
+            check_syntax(query, tokens, self.prefixes)
+            self._check_functions(tokens)
+            self._template = Template(query, tokens)
+            self.variables = self._template.names
+            self.needed = sorted(name for name in self.variables if name in declared)
+            self._template.fill(dict.fromkeys((*self.needed, "case"), 0))  # refuses `AS ?needed`
+        except Fault as fault:
+            raise Fault(max(fault.offset - len(_ASK), 0), str(fault)) from None
+
+    def query(self, values: Mapping[str, Value]) -> str:
+        return self._prologue + self._template.fill(values)
+
+    def _check_functions(self, tokens: Sequence[Token]) -> None:
+        for token, following in pairwise(tokens):
+            called = following.key == "(" and following.context == "expression"
+            if called and token.kind in ("iri", "name"):
+                probe = resources.read("queries/engine/function.rq").format(
+                    call=f"{token.text}(?a)", variables="?a", values="0"
+                )
+                try:
+                    Store().query(self._prologue + probe)
+                except RuntimeError:
+                    reason = f"the store, which evaluates patterns, has no function {token.text}"
+                    raise Fault(token.start, f"{reason}. Compute the value beforehand") from None
+
+
+def _used_prefixes(tokens: Sequence[Token], namespaces: Mapping[str, str]) -> dict[str, str]:
+    used = {}
+    for token in tokens:
+        prefix = token.text.partition(":")[0]
+        if token.kind == "name" and prefix not in namespaces:
+            raise unknown_prefix(token, namespaces)
+        if token.kind == "name":
+            try:
+                used[prefix] = str(canonical(Iri(namespaces[prefix])))
+            except ValueError as error:
+                raise Fault(token.start, f"the prefix '{prefix}:' {error}") from None
+    return used
