@@ -1,0 +1,166 @@
+"""Expressions in XQuery, the language of YAWL's mappings and predicates.
+
+A query reads a document with an element for each variable. A comment at its start, the signature,
+names the root element and the variables, and says how the result is read:
+
+    (: Order(lines, rate) as xml :) <big>{/Order/lines/line[price > 100]}</big>
+
+Without one the root is `data`, and it holds every variable that has a value.
+"""
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import lru_cache
+
+from kgwf import limits
+from kgwf.datatypes import coerce
+from kgwf.errors import ExpressionError
+from kgwf.expressions.base import World
+from kgwf.expressions.xquery_process import Item, SaxonError, saxon
+from kgwf.text import suggest
+from kgwf.values import Json, Value, Xml, lexical
+from kgwf.vocab import WF, XSD
+
+DATATYPE = WF + "XQuery"
+NAME = r"[^\W\d][\w.\-\u00b7\u0300-\u036f]*"  # of an XML element
+
+_SIGNATURE = re.compile(
+    rf"\s*\(:\s*({NAME})\(([^()]*)\)(?:\s+as\s+(text\*|xml\*|text|xml|element))?\s*:\)\s*"
+)
+# Saxon is set to open nothing. These are refused at load too: some could undo that setting.
+_OUTSIDE = re.compile(
+    r"(?:doc|doc-available|collection|unparsed-text(?:-lines|-available)?|environment-variables?"
+    r"|transform|load-xquery-module|function-lookup)(?=\s*[(#])|parameter-document"
+)
+_CLOCK = re.compile(r"(?<![\w.:-])(?:fn:)?current-(date|time|dateTime)\s*\(\s*\)")
+_STATIC_ERROR = re.compile(r"X[PQ]ST\d{4}")
+_ATOMIC = {
+    name: XSD + name for name in ("boolean", "integer", "decimal", "double", "date", "time")
+} | {
+    "float": XSD + "double",
+    "dateTime": XSD + "dateTime",
+    "duration": XSD + "duration",
+    "dayTimeDuration": XSD + "duration",
+    "yearMonthDuration": XSD + "duration",
+}
+
+
+@dataclass(frozen=True)
+class XQuery:
+    text: str
+    query: str
+    root: str
+    names: tuple[str, ...] | None  # "name*" is a JSON list of elements, which go under the root
+    result: str | None
+    clock_calls: tuple[re.Match[str], ...]
+
+    @property
+    def variables(self) -> frozenset[str]:
+        return frozenset(name.removesuffix("*") for name in self.names or ())
+
+    def evaluate(self, values: Mapping[str, Value], world: World) -> Value | None:
+        form = self.result and self.result.removesuffix("*")
+        items = saxon.run(self._at(world.now), self._document(values), form)
+        if form != self.result:
+            return Json.of([_read(item, form) for item in items])
+        if len(items) > 1:
+            raise ExpressionError(f"the query gave {len(items)} items, where one was expected")
+        try:
+            if items and items[0][0] in _ATOMIC and not self.result:
+                return coerce(items[0][1], _ATOMIC[items[0][0]], xml_text=True)
+        except ValueError as error:
+            raise ExpressionError(str(error)) from None
+        return (_read(items[0], self.result) or None) if items else None
+
+    def holds(self, values: Mapping[str, Value], world: World) -> bool:
+        items = saxon.run(f"boolean(({self._at(world.now)}))", self._document(values))
+        return items == [("boolean", "true")]
+
+    def _at(self, now: datetime) -> str:
+        """The query with the engine's clock in place of Saxon's."""
+        query = self.query
+        for call in reversed(self.clock_calls):
+            reading = f'xs:{call[1]}(xs:dateTime("{lexical(now.astimezone(UTC))}"))'
+            query = query[: call.start()] + reading + query[call.end() :]
+        return query
+
+    def _document(self, values: Mapping[str, Value]) -> str:
+        names = self.names
+        if names is None:
+            names = tuple(name for name in values if re.fullmatch(NAME, name))
+        children = []
+        for name in names:
+            value = values.get(name.removesuffix("*"))
+            if not name.endswith("*"):
+                children.append(f"<{name}>{_content(value)}</{name}>")
+            elif isinstance(value, Json) and isinstance(elements := value.parse(), list):
+                children += (str(element) for element in elements if element is not None)
+        return f"<{self.root}>{''.join(children)}</{self.root}>"
+
+
+def compile_xquery(text: str, declared: Collection[str] | None = None) -> XQuery:
+    """Raises ExpressionError for a query that is malformed, or reaches outside its document."""
+    if len(text) > limits.XQUERY_CHARACTERS:
+        raise ExpressionError(f"a query may have {limits.XQUERY_CHARACTERS:,} characters")
+    signature = _SIGNATURE.match(text)
+    query = text[signature.end() :] if signature else text
+    names = tuple(signature[2].replace(",", " ").split()) if signature else None
+    for name in names or ():
+        if not re.fullmatch(rf"{NAME}\*?", name):
+            raise ExpressionError(f"{name!r} in the signature cannot name an XML element")
+        if declared is not None and name.removesuffix("*") not in declared:
+            hint = suggest(name, declared) or " Declare it with wf:variable."
+            raise ExpressionError(f"{name!r} in the signature is no variable here.{hint}")
+    if error := _static_error(query):
+        raise ExpressionError(f"not valid XQuery: {error}")
+    # Saxon tells a call from mere text: only a call stops compiling when its name is changed.
+    if (outside := _OUTSIDE.search(query)) and _static_error(_OUTSIDE.sub(r"\g<0>-no", query)):
+        raise ExpressionError(
+            f"{outside[0]} is not allowed: a query can read only the variables of its case"
+        )
+    clock_calls = tuple(
+        call
+        for call in _CLOCK.finditer(query)
+        if _static_error(f"{query[: call.start()]}no-clock(){query[call.end() :]}")
+    )
+    root, result = (signature[1], signature[3]) if signature else ("data", None)
+    return XQuery(text, query, root, names, result, clock_calls)
+
+
+def syntax_error(query: str) -> str | None:
+    """Why a query does not compile. Without Saxon that cannot be known, and is left for loading."""
+    try:
+        return _static_error(query)
+    except ExpressionError:
+        return None
+
+
+@lru_cache(maxsize=4096)
+def _static_error(query: str) -> str | None:
+    """Saxon's binding cannot just compile, so the query is run, on no document."""
+    try:
+        saxon.run(query)
+    except SaxonError as error:
+        if _STATIC_ERROR.match(str(error)):
+            return str(error)
+    return None
+
+
+def _escaped(text: str) -> str:
+    return text.translate(str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "\r": "&#13;"}))
+
+
+def _content(value: Value | None) -> str:
+    if value is None or isinstance(value, Xml):
+        return value or ""
+    text = lexical(value)
+    return text.removesuffix(".0") if isinstance(value, float) else _escaped(text)
+
+
+def _read(item: Item, form: str | None) -> str:
+    kind, text = item
+    if kind == "xml":
+        return Xml(text)
+    return Xml(_escaped(text)) if form in ("xml", "element") else text
