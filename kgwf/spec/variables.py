@@ -7,10 +7,10 @@ from pyoxigraph import Literal
 
 from kgwf.datatypes import TYPES, coerce, from_text
 from kgwf.errors import ExpressionError
-from kgwf.expressions import compile_expression
+from kgwf.expressions import compile_expression, xquery
 from kgwf.expressions.base import Expression
 from kgwf.model import Variable
-from kgwf.spec.graph import Node, as_flag, as_node, as_text, closest, quoted
+from kgwf.spec.graph import Node, as_flag, as_node, as_text, closest, quoted, well_formed
 from kgwf.values import Iri, Value, decode
 from kgwf.vocab import PREFIXES, RDF, RDFS, XSD
 
@@ -51,6 +51,8 @@ class View:
 
 def to_expression(literal: Literal, view: View) -> Expression:
     """The one way from a literal to an Expression. Raises ExpressionError."""
+    if literal.datatype.value == xquery.DATATYPE:
+        return xquery.compile_xquery(literal.value, declared=view.variables)
     expression = compile_expression(literal.value, view.prefixes, declared=view.variables)
     view.used_prefixes.update(expression.prefixes)
     for task in sorted(expression.timers):
@@ -122,6 +124,4 @@ def _default(value: Node | Literal, datatype: str, xml_text: bool) -> Value | No
         return coerce(Iri(value.iri), datatype)
     if datatype == RDF + "JSON" and value.datatype.value in (datatype, XSD + "string"):
         return from_text(value.value, datatype)
-    if value.datatype.value == XSD + "boolean":
-        as_flag(value)
-    return coerce(decode(value), datatype, xml_text=xml_text)
+    return coerce(decode(value) if well_formed(value) else value.value, datatype, xml_text=xml_text)
