@@ -1,18 +1,17 @@
 """Chooses the reader for a specification file."""
 
-from os import PathLike
-from xml.parsers import expat
+import os
+import re
 
 from kgwf.spec.source import Source, read_rdf
 
-_YAWL_ROOT = "specificationSet"
+_YAWL_ROOT = re.compile(
+    rb"(?:[\s\x80-\xff]|<\?.*?\?>|<!--.*?-->)*+<(?:!DOCTYPE\s+)?(?:[\w.-]+:)?specificationSet\b",
+    re.DOTALL,
+)
 
 
-class _RootFoundError(Exception):
-    """Stops the parser at the first element, or at a DOCTYPE, before any entity is read."""
-
-
-def read_source(path: str | PathLike[str]) -> Source:
+def read_source(path: str | os.PathLike[str]) -> Source:
     """Read a specification, written in RDF or in YAWL's XML, as triples."""
     if is_yawl(path):
         from kgwf.formats.yawl import read_yawl
@@ -21,21 +20,16 @@ def read_source(path: str | PathLike[str]) -> Source:
     return read_rdf(path)
 
 
-def is_yawl(path: str | PathLike[str]) -> bool:
+def is_yawl(path: str | os.PathLike[str]) -> bool:
     """The root element decides, since RDF/XML files end in .xml too."""
-
-    def stop(name: str, *_: object) -> None:
-        raise _RootFoundError(name.rpartition(":")[2])
-
-    parser = expat.ParserCreate()
-    parser.StartElementHandler = parser.StartDoctypeDeclHandler = stop
+    if os.fspath(path).lower().endswith(".yawl"):
+        return True  # if it is damaged, the YAWL reader explains that best
+    if not os.path.isfile(path):
+        return False  # a pipe can be read only once
     try:
         with open(path, "rb") as file:
-            parser.Parse(file.read(65536).lstrip())
-    except _RootFoundError as root:
-        if root.args[0] == _YAWL_ROOT:
-            return True
-    except (OSError, ValueError, LookupError, expat.ExpatError):
-        pass
-    # A damaged .yawl file is best explained by the YAWL reader.
-    return str(path).lower().endswith(".yawl")
+            head = file.read(65536)
+    except OSError:
+        return False
+    # Without its zero bytes, markup in UTF-16 or UTF-32 reads as ASCII.
+    return bool(_YAWL_ROOT.match(head.replace(b"\0", b"")))

@@ -1,0 +1,147 @@
+"""Decompositions, YAWL's word for a net or for the work behind a task, and their variables."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from xml.etree.ElementTree import ParseError, fromstring
+from xml.sax.saxutils import unescape
+
+from pyoxigraph import NamedNode
+
+from kgwf.datatypes import coerce
+from kgwf.expressions.xquery import NAME
+from kgwf.formats.yawl.description import Description, literal, remarks
+from kgwf.formats.yawl.document import Element
+from kgwf.text import brief
+from kgwf.values import Value
+from kgwf.vocab import RDF, XSD
+
+Warn = Callable[[str], None]
+
+STRING, BOOLEAN, XML = XSD + "string", XSD + "boolean", RDF + "XMLLiteral"
+INTEGER, DECIMAL, DOUBLE = NUMBERS = XSD + "integer", XSD + "decimal", XSD + "double"
+
+_INTEGERS = r"integer|(unsigned)?(long|int|short|byte)|(non)?(positive|negative)integer"
+_TEXTS = (
+    r"(normalized)?string|token|language|(nc|q)?name|nmtokens?|id|idrefs?|entity|entities|notation"
+    r"|anyuri|anysimpletype|(hex|base64)binary|g(year|yearmonth|month|monthday|day)"
+    r"|(daytime|yearmonth)?duration"
+)
+_SAME = ("boolean", "decimal", "double", "date", "time", "dateTime")
+_YAWL_TYPES = ("YTimerType", "YDocumentType", "YStringListType")
+
+
+@dataclass(frozen=True)
+class Variable:
+    name: str
+    type: str
+    element: Element
+    default: Value | None = None
+    structured: bool = False  # its type is known to hold only elements
+
+    def description(self) -> Description:
+        default: Description = [] if self.default is None else [("default", literal(self.default))]
+        return [
+            ("name", self.name),
+            ("type", NamedNode(self.type)),
+            ("xmlText", True),
+            *default,
+            *remarks(self.name, self.element.attributes.get("label", ""), self.element),
+        ]
+
+
+@dataclass(eq=False)
+class Decomposition:
+    id: str
+    element: Element
+    root: str  # the root element of the document that queries over its variables read
+    inputs: dict[str, Variable]
+    outputs: dict[str, Variable]  # of a net: what its caller can read at the end
+    variables: dict[str, Variable]
+    is_net: bool
+
+
+class Schema:
+    """The types of one specification."""
+
+    def __init__(self, specification: Element, version: str) -> None:
+        self.validating = version != "Beta 2"
+        self.simple_root = version in ("Beta 2", "Beta 3")
+        schema = specification.find("schema")
+        self.definitions = {
+            (child.tag == "element", child.attributes.get("name")): child
+            for child in (schema.children if schema else ())
+        }
+
+    def decomposition(self, element: Element, warn: Warn) -> Decomposition:
+        id = element.attribute("id")
+        is_net = element.find("processControlElements") is not None
+        inputs, outputs, local = (
+            {found.name: found for found in (self._variable(v, warn) for v in element.all(tag))}
+            for tag in ("inputParam", "outputParam", "localVariable")
+        )
+        variables = inputs | outputs
+        if is_net:
+            unset = {name: replace(found, default=None) for name, found in outputs.items()}
+            variables = unset | inputs | local
+            outputs = {name: variables[name] for name in outputs}
+        if is_net and self.simple_root:
+            outputs = variables
+        # An id that no element can have is of no use to a query.
+        root = id if re.fullmatch(NAME, id) and not self.simple_root else "data"
+        return Decomposition(id, element, root, inputs, outputs, variables, is_net)
+
+    def _variable(self, element: Element, warn: Warn) -> Variable:
+        name = element.attributes.get("name") or element.word("name") or element.word("element")
+        if not re.fullmatch(NAME, name):
+            raise element.fault(f"a variable needs a name that suits XML, not {brief(name)}")
+        declared = None if element.find("isUntyped") else element.word("type")
+        type, structured = self._type(declared or element.word("element"), not declared)
+        if not self.validating and type == INTEGER:
+            type = DECIMAL  # Beta 2 checks no types, and its queries do put fractions there
+        variable = Variable(name, type, element, structured=structured and self.validating)
+        given = element.find("defaultValue" if element.tag == "outputParam" else "initialValue")
+        return _with_default(variable, given.text, warn) if given else variable
+
+    def _type(self, name: str, of_element: bool = False) -> tuple[str, bool]:
+        """The type of the values, and whether they are made of elements."""
+        name = name.rpartition(":")[2]
+        definition = self.definitions.get((of_element, name))
+        for _ in range(len(self.definitions) * 3):  # a chain of definitions may be a cycle
+            if definition is None:
+                break
+            if definition.tag == "complexType":
+                mixed = definition.attributes.get("mixed") == "true"
+                return XML, not mixed and not definition.find("simpleContent")
+            if definition.find("list") or definition.find("union"):
+                return STRING, False
+            inner = [c for c in definition.children if c.tag.endswith(("Type", "restriction"))]
+            base = definition.attributes.get("base") or definition.attributes.get("type", "")
+            name = base.rpartition(":")[2]
+            definition = self.definitions.get((False, name)) if base else next(iter(inner), None)
+        if name in _SAME:
+            return XSD + name, False
+        for pattern, type in (("float", DOUBLE), (_INTEGERS, INTEGER), (_TEXTS, STRING)):
+            if re.fullmatch(pattern, name, re.IGNORECASE):
+                return type, False
+        return XML, name in _YAWL_TYPES
+
+
+def _with_default(variable: Variable, text: str, warn: Warn) -> Variable:
+    """YAWL decodes an initial value once more than XML does, and then parses it as content."""
+    content = unescape(text, {"&quot;": '"', "&apos;": "'"})
+    try:
+        parsed = fromstring(f"<value>{content}</value>")
+    except ParseError:
+        if variable.type == XML:
+            warn(f"the initial value of {variable.name} is not well-formed XML, and is left out")
+            return variable
+    else:
+        if len(parsed) or variable.type == XML:
+            return replace(variable, type=XML, default=content.strip() or None)
+        content = parsed.text or ""
+    try:
+        return replace(variable, default=coerce(content or None, variable.type, xml_text=True))
+    except ValueError as error:
+        warn(f"{variable.name} is made a string, as its initial value does not fit: {error}")
+        return replace(variable, type=STRING, default=content)

@@ -1,0 +1,46 @@
+"""What the reader says about a thing: a list of properties and values, which becomes triples."""
+
+import re
+from collections.abc import Iterator
+from typing import TypeAlias
+
+from pyoxigraph import BlankNode, Literal, NamedNode, Triple
+
+from kgwf.formats.yawl.document import Element
+from kgwf.values import Value, encode, lexical
+from kgwf.vocab import RDF, RDFS, WF
+
+# A nested description is a blank node.
+Term: TypeAlias = "str | bool | int | Literal | NamedNode | Description"
+Description: TypeAlias = list[tuple[str, Term]]
+
+_FOREIGN = {"a": RDF + "type", "label": RDFS + "label", "comment": RDFS + "comment"}
+
+
+def wf(name: str) -> NamedNode:
+    return NamedNode(WF + name)
+
+
+def literal(value: Value) -> Literal:
+    if isinstance(value, str):
+        return Literal(str(value))
+    return Literal(lexical(value), datatype=NamedNode(encode(value).rpartition("^^")[2][1:-1]))
+
+
+def remarks(name: str, label: str, *documented: Element) -> Description:
+    """A label, unless it only repeats the name, and the first documentation there is."""
+    label = " ".join(label.split())
+    comments = [text for element in documented if (text := element.word("documentation"))]
+    description: Description = [("label", label)] if label not in ("", name) else []
+    return description + [("comment", re.sub(r"\n\s+", "\n", text)) for text in comments[:1]]
+
+
+def triples(subject: NamedNode | BlankNode, description: Description) -> Iterator[Triple]:
+    for name, term in description:
+        predicate = NamedNode(_FOREIGN.get(name, WF + name))
+        if isinstance(term, list):
+            part = BlankNode()
+            yield Triple(subject, predicate, part)
+            yield from triples(part, term)
+        else:
+            yield Triple(subject, predicate, literal(term) if isinstance(term, str | int) else term)

@@ -1,0 +1,136 @@
+"""The XML of a YAWL file, as a tree that knows its line numbers and has no namespaces."""
+
+import codecs
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from xml.parsers import expat
+
+from kgwf import limits
+from kgwf.errors import KgwfError
+from kgwf.text import brief, read_text
+
+VERSIONS = ("Beta 2", "Beta 3", "Beta 4", "Beta 6", "Beta 7.1", "2.0", "2.1", "2.2", "3.0", "4.0")
+
+_DECLARED = re.compile(rb"""\s*<\?xml\s[^>]*?encoding\s*=\s*["']([\w.:-]+)["']""")
+
+
+class FormatError(Exception):
+    """What makes a file unreadable, and where."""
+
+    def __init__(self, message: str, place: str | None = None) -> None:
+        super().__init__(message)
+        self.place = place
+
+
+@dataclass(eq=False, slots=True)
+class Element:
+    tag: str
+    attributes: dict[str, str]
+    line: int
+    children: list["Element"] = field(default_factory=list)
+    pieces: list[str] = field(default_factory=list)
+
+    @property
+    def text(self) -> str:
+        return "".join(self.pieces)
+
+    def all(self, path: str) -> Iterator["Element"]:
+        tag, _, rest = path.partition("/")
+        for child in self.children:
+            if child.tag == tag:
+                yield from child.all(rest) if rest else [child]
+
+    def find(self, path: str) -> "Element | None":
+        return next(self.all(path), None)
+
+    def word(self, path: str) -> str:
+        """The trimmed text of a descendant; empty if there is none."""
+        found = self.find(path)
+        return found.text.strip() if found else ""
+
+    def need(self, path: str) -> "Element":
+        if found := self.find(path):
+            return found
+        raise self.fault(f"<{self.tag}> lacks <{path.replace('/', '><')}>; add it")
+
+    def attribute(self, name: str) -> str:
+        if value := self.attributes.get(name, "").strip():
+            return value
+        raise self.fault(f"<{self.tag}> lacks the attribute {name}; add it")
+
+    def fault(self, message: str) -> FormatError:
+        return FormatError(message, f"line {self.line}")
+
+
+def read_document(path: str | os.PathLike[str]) -> tuple[Element, str]:
+    """The root element, and the version of YAWL's schema."""
+    root = _parse(_text(path))
+    if root.tag != "specificationSet":
+        raise root.fault(f"this is no YAWL file: its root is <{root.tag}>, not <specificationSet>")
+    version = root.attributes.get("version", "Beta 2").strip()
+    version = {"beta3": "Beta 3"}.get(version, version)
+    if version not in VERSIONS:
+        raise root.fault(
+            f"the schema version {brief(version)} is unknown; "
+            f"save the file as one of {', '.join(VERSIONS)}"
+        )
+    return root, version
+
+
+def _text(path: str | os.PathLike[str]) -> str:
+    encoding = None
+    if os.path.isfile(path) and os.access(path, os.R_OK):
+        with open(path, "rb") as file:
+            if declared := _DECLARED.match(file.read(200)):
+                encoding = _codec(declared[1].decode())
+    try:
+        return read_text(path, limits.YAWL_FILE_BYTES, encoding)
+    except KgwfError as error:
+        raise FormatError(str(error).removeprefix(f"{path}: ")) from None
+
+
+def _codec(declared: str) -> str | None:
+    """None for Unicode, which the bytes tell better than a declaration that editors leave be."""
+    try:
+        "<".encode(declared)
+    except (LookupError, UnicodeError):
+        message = f"the encoding {declared} is unknown; save the file as UTF-8"
+        raise FormatError(message, "line 1") from None
+    name = codecs.lookup(declared).name
+    return None if name.startswith("utf") else name
+
+
+def _parse(text: str) -> Element:
+    parser = expat.ParserCreate()
+    parser.buffer_text = True
+    open_elements = [Element("", {}, 0)]
+    markup = text.lstrip()
+    skipped = text.count("\n", 0, len(text) - len(markup))
+
+    def refuse(message: str) -> FormatError:
+        line, column = parser.CurrentLineNumber + skipped, parser.CurrentColumnNumber + 1
+        return FormatError(message, f"line {line}, column {column}")
+
+    def start(tag: str, attributes: dict[str, str]) -> None:
+        if len(open_elements) > limits.XML_DEPTH:
+            raise refuse(f"elements may be nested at most {limits.XML_DEPTH} deep")
+        element = Element(tag.rpartition(":")[2], attributes, parser.CurrentLineNumber + skipped)
+        open_elements[-1].children.append(element)
+        open_elements.append(element)
+
+    def doctype(_name: str, system: str | None, _public: str | None, subset: int) -> None:
+        if system or subset:
+            raise refuse("a DOCTYPE, which could declare entities, is not allowed; remove it")
+
+    parser.StartElementHandler = start
+    parser.EndElementHandler = lambda _: open_elements.pop()
+    parser.CharacterDataHandler = lambda piece: open_elements[-1].pieces.append(piece)
+    parser.StartDoctypeDeclHandler = doctype
+    try:
+        parser.Parse(markup, True)
+    except expat.ExpatError as error:
+        reason = expat.ErrorString(error.code)
+        raise refuse(f"this is not well-formed XML: {reason}; mend it, or save it anew") from None
+    return open_elements[0].children[0]

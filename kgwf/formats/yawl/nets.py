@@ -1,0 +1,239 @@
+"""The control flow of one net."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cmp_to_key, partial
+
+from pyoxigraph import NamedNode
+
+from kgwf.formats.yawl import work as doing
+from kgwf.formats.yawl.decompositions import Decomposition
+from kgwf.formats.yawl.description import Description, remarks, wf
+from kgwf.formats.yawl.document import Element
+from kgwf.formats.yawl.mappings import TaskData
+from kgwf.formats.yawl.predicates import guard
+from kgwf.formats.yawl.queries import Document
+from kgwf.formats.yawl.timers import timer_of
+from kgwf.text import brief, suggest
+from kgwf.vocab import segment
+
+_NODES = ("inputCondition", "outputCondition", "condition", "task")
+
+
+@dataclass(frozen=True)
+class Flow:
+    target: str
+    predicate: str
+    ordering: int | None
+    default: bool
+
+
+class Net:
+    def __init__(
+        self,
+        net: Decomposition,
+        namespace: str,
+        decompositions: Mapping[str, Decomposition],
+        warn: Callable[[str, str], None],
+    ) -> None:
+        self.net, self.namespace, self.warn = net, namespace, warn
+        self.decompositions = decompositions
+        elements = net.element.need("processControlElements")
+        self.start = elements.need("inputCondition").attribute("id")
+        self.end = elements.need("outputCondition").attribute("id")
+        self.nodes: dict[str, Element] = {}
+        for node in elements.children:
+            if node.tag in _NODES and self.nodes.setdefault(node.attribute("id"), node) is not node:
+                raise node.fault(f"the id {brief(node.attribute('id'))} is used twice; change one")
+        self.flows = {id: self._flows(node) for id, node in self.nodes.items()}
+        self.flows[self.end] = {}
+        self.reached = self._reach()
+        self.tasks = {id: self.nodes[id] for id in self.reached if self.nodes[id].tag == "task"}
+        self.loops_to_start = any(self.start in self.flows[id] for id in self.reached)
+        self.cancelled = {id: self._cancelled(task) for id, task in self.tasks.items()}
+        self.written_out = self._written_out()
+
+    def work_of(self, task: Element) -> Decomposition | None:
+        reference = task.find("decomposesTo")
+        return self.decompositions.get(reference.attributes.get("id", "")) if reference else None
+
+    def starts(self) -> Description:
+        first = [self.start] if self.loops_to_start else self.flows[self.start]
+        return [("start", self._iri(id)) for id in first]
+
+    def members(self, nets: Mapping[str, NamedNode]) -> Iterator[tuple[NamedNode, Description]]:
+        """`nets` has the IRI of each net that a task may call."""
+        for id in self.nodes:
+            if id not in self.reached and id != self.end:
+                self.warn(id, "it is left out, as no flow from the start leads to it")
+        for id in self.reached:
+            node = self.nodes[id]
+            if id in self.tasks:
+                yield self._iri(id), self._task(id, node, nets)
+                for target in self.flows[id]:
+                    if name := self.written_out.get((id, target)):
+                        after = self._iri(target)
+                        yield self._iri(name), [("a", wf("Condition")), ("next", after)]
+            elif id != self.end and (id != self.start or self.loops_to_start):
+                yield (
+                    self._iri(id),
+                    [
+                        ("a", wf("Condition")),
+                        *remarks(id, node.word("name"), node),
+                        *self._next(id),
+                    ],
+                )
+
+    def _iri(self, id: str) -> NamedNode:
+        return wf("end") if id == self.end else NamedNode(self.namespace + segment(id))
+
+    def _id(self, reference: Element) -> str:
+        if (id := reference.attribute("id")) not in self.nodes:
+            raise reference.fault(
+                f"the net {self.net.id} has no element {brief(id)}.{suggest(id, self.nodes)}"
+            )
+        return id
+
+    def _flows(self, node: Element) -> dict[str, Flow]:
+        flows = {}
+        for element in node.all("flowsInto"):
+            target, predicate = self._id(element.need("nextElementRef")), element.find("predicate")
+            ordering = predicate.attributes.get("ordering", "").strip() if predicate else ""
+            flows[target] = Flow(
+                target,
+                element.word("predicate"),
+                int(ordering) if re.fullmatch(r"-?[0-9]{1,10}", ordering) else None,
+                element.find("isDefaultFlow") is not None,
+            )
+        return flows
+
+    def _reach(self) -> dict[str, None]:
+        reached, waiting = {self.start: None}, [self.start]
+        for id in waiting:  # grows, so the nodes come in the order in which a case meets them
+            fresh = [target for target in self.flows[id] if target not in reached]
+            reached |= dict.fromkeys(fresh)
+            waiting += fresh
+        return reached
+
+    def _cancelled(self, task: Element) -> tuple[list[str], list[tuple[str, str]]]:
+        """The nodes, and the flows between two tasks. The net's own two conditions are moot."""
+        moot = {self.end} if self.loops_to_start else {self.start, self.end}
+        nodes = [self._id(node) for node in task.all("removesTokens")]
+        flows = [
+            (self._id(flow.need("flowSource")), self._id(flow.need("flowDestination")))
+            for flow in task.all("removesTokensFromFlow")
+        ]
+        return (
+            [id for id in nodes if id in self.reached and id not in moot],
+            [
+                (a, b)
+                for a, b in flows
+                if a in self.tasks and b in self.tasks and b in self.flows[a]
+            ],
+        )
+
+    def _written_out(self) -> dict[tuple[str, str], str]:
+        """The implied conditions that need a name.
+
+        wf:cancels empties the ones before a task, whereas YAWL cancels a task and a flow apart.
+        """
+        before: dict[str, list[str]] = {id: [] for id in self.tasks}
+        for source in self.tasks:
+            for target in self.flows[source].keys() & self.tasks.keys():
+                before[target].append(source)
+        names: dict[tuple[str, str], str] = {}
+        taken = set(self.nodes)
+        for nodes, flows in self.cancelled.values():
+            implied = {(source, id) for id in nodes for source in before.get(id, ())}
+            for flow in sorted(implied.symmetric_difference(flows) - names.keys()):
+                name = "-to-".join(flow)
+                while name in taken:
+                    name += "_"
+                taken.add(name)
+                names[flow] = name
+        return names
+
+    def _target(self, source: str, target: str) -> NamedNode:
+        return self._iri(self.written_out.get((source, target), target))
+
+    def _next(self, id: str) -> Description:
+        return [("next", self._target(id, target)) for target in self.flows[id]]
+
+    def _task(self, id: str, task: Element, nets: Mapping[str, NamedNode]) -> Description:
+        warn, work = partial(self.warn, id), self.work_of(task)
+        documented = [task, work.element] if work and not work.is_net else [task]
+        description: Description = [
+            ("a", wf("Task" if work else "RoutingTask")),
+            *remarks(id, task.word("name"), *documented),
+        ]
+        join = _gate(task.need("join"))
+        if sum(id in self.flows[source] for source in self.reached) > 1:
+            description.append(("join", wf(join)))
+        if not work:
+            if task.find("decomposesTo"):
+                warn("its decomposition is missing, so it is a routing task")
+        elif work.is_net:
+            description.append(("subnet", nets[work.id]))
+        else:
+            description += doing.performer(task, work, warn)
+        if work:
+            description += TaskData(task, self.net, work, warn).description()
+        if (timer := task.find("timer")) and work and not work.is_net:
+            delay = doing.is_delay(task, work)
+            description += timer_of(timer, self.net, self.decompositions.values(), delay, warn)
+        elif timer:
+            warn("its timer is left out: YAWL, too, times only tasks that have work items")
+        doing.warn_of_leftovers(task, work, warn)
+        nodes, flows = self.cancelled[id]
+        names = [*nodes, *(self.written_out[flow] for flow in flows if flow in self.written_out)]
+        description += [("cancels", self._iri(name)) for name in names]
+        return description + self._split(id, _gate(task.need("split")))
+
+    def _split(self, id: str, split: str) -> Description:
+        flows = sorted(self.flows[id].values(), key=cmp_to_key(_compare))
+        if split == "AND" or len(flows) < 2:
+            return self._next(id)
+        default = next((flow for flow in flows if flow.default), None)
+        if not default:
+            default = flows[-1]
+            self.warn(id, f"it has no default flow, so the one to {default.target} is made that")
+        description: Description = [("split", wf(split))]
+        guarded = [f for f in flows if f is not default or (split == "OR" and f.predicate)]
+        for position, flow in enumerate(guarded, 1):
+            predicate = flow.predicate or "false()"
+            if split == "XOR" and flows.index(flow) > flows.index(default):
+                self.warn(id, f"the flow to {flow.target} is never taken: the default comes first")
+                predicate = "false()"
+            document = Document(self.net.root, self.net.variables)
+            when = guard(predicate, document, self._timed_task, partial(self.warn, id))
+            order: Description = [("order", position)] * (split == "XOR" and len(guarded) > 1)
+            to = self._target(id, flow.target)
+            description.append(("flow", [*order, ("when", when), ("to", to)]))
+        return [*description, ("otherwise", self._target(id, default.target))]
+
+    def _timed_task(self, name: str) -> str | None:
+        """A timer predicate gives a task's name, for which its id stands in."""
+        timed = {
+            id: task
+            for id, task in self.tasks.items()
+            if task.find("timer") and (work := self.work_of(task)) and not work.is_net
+        }
+        named = [id for id, task in timed.items() if task.word("name") == name]
+        alike = [id for id in timed if name in (id, re.sub(r"^\d+_|_.*", "", id, count=1))]
+        return next(iter(named + alike), None)
+
+
+def _gate(element: Element) -> str:
+    if (code := element.attribute("code").upper()) not in ("AND", "XOR", "OR"):
+        raise element.fault(
+            f"a {element.tag} cannot be {brief(code.lower())}; write and, xor or or"
+        )
+    return code
+
+
+def _compare(one: Flow, other: Flow) -> int:
+    """The order in which YAWL tries flows: a default comes last only if it has no ordering."""
+    if one.ordering is not None and other.ordering is not None:
+        return one.ordering - other.ordering
+    return one.default - other.default

@@ -1,0 +1,145 @@
+"""Mappings as expressions: native ones for copies and constants, and XQuery for the rest."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from decimal import Decimal
+from xml.sax.saxutils import escape
+
+from pyoxigraph import Literal, NamedNode
+
+from kgwf.datatypes import coerce
+from kgwf.expressions import xquery
+from kgwf.expressions.xquery import NAME
+from kgwf.formats.yawl.decompositions import (
+    BOOLEAN,
+    DECIMAL,
+    DOUBLE,
+    INTEGER,
+    NUMBERS,
+    STRING,
+    XML,
+    Variable,
+    Warn,
+)
+from kgwf.values import encode, lexical
+
+_ELEMENT = re.compile(rf"<({NAME})\s*(?:/>|>(.*)</\1\s*>)", re.DOTALL)
+_PATH = re.compile(rf"/({NAME})/({NAME})(/text\(\)|/\*|/node\(\))?")
+_CALL = re.compile(r"(?:fn:)?(number|boolean|string|data)\s*\(\s*(.*?)\s*\)", re.DOTALL)
+_WIDER = {(INTEGER, DECIMAL), (INTEGER, DOUBLE), (DECIMAL, DOUBLE)}
+
+
+@dataclass(frozen=True)
+class Document:
+    """What a query reads: an element for each variable, below the root."""
+
+    root: str
+    variables: Mapping[str, Variable]
+
+    def path(self, text: str) -> tuple[Variable, str] | None:
+        """The variable that a path leads to, and its last step if it goes one further."""
+        match = _PATH.fullmatch(text)
+        if match and match[1] == self.root and match[2] in self.variables:
+            return self.variables[match[2]], (match[3] or "").removeprefix("/")
+        return None
+
+    def read_by(self, query: str) -> list[str]:
+        """The variables that a query may read: all, unless each path names its own."""
+        entered = rf"/{re.escape(self.root)}/({NAME})(?![\w.:(-])"
+        rest = re.sub(rf"(?<![\w)\]*./-]){entered}", "v", query)
+        rest = re.sub(rf"</{NAME}|/>", "", rest)
+        if re.search(r"(?<![\w)\]*])/|\.\.|::|\broot\b|\b(?:in|return|then|else|and|or)/", rest):
+            return list(self.variables)
+        if re.search(rf"(?:(?<![\w.$/<-]){re.escape(self.root)}|[{{(\s][*.])\s*[/}})]", rest):
+            return list(self.variables)
+        return [name for name in self.variables if name in re.findall(entered, query)]
+
+    def xquery(self, query: str, warn: Warn, result: str | None = None) -> Literal:
+        return signed(self.root, self.read_by(query), query, warn, result)
+
+
+def signed(root: str, names: list[str], query: str, warn: Warn, result: str | None) -> Literal:
+    """An XQuery literal. YAWL loads a faulty query and fails on reaching it, and so do we."""
+    query = query.strip()
+    if fault := xquery.syntax_error(query):
+        warn(f"a case will get an incident at the query {query[:80]!r}, which is faulty: {fault}")
+        message = escape(f"the YAWL file has a faulty query here: {query}").replace("'", "''")
+        query, names = f"error((), '{message}')", []
+    signature = f"(: {root}({', '.join(names)}){f' as {result}' if result else ''} :)"
+    return Literal(f"{signature} {query}", datatype=NamedNode(xquery.DATATYPE))
+
+
+def reference(name: str) -> str:
+    return f"?{name}" if re.fullmatch(r"\w+", name, re.ASCII) else f"wf:var({encode(name)})"
+
+
+def result_name(query: str) -> str | None:
+    """The name of the element that a query gives, where that is plain to see."""
+    match = _ELEMENT.fullmatch(query.strip())
+    path = _PATH.fullmatch(query.strip())
+    return match[1] if match else path[2] if path and not path[3] else None
+
+
+def form(variable: Variable) -> str:
+    return "xml" if variable.type == XML else "text"
+
+
+def mapping(query: str, document: Document, target: Variable, warn: Warn) -> str | Literal:
+    copy = re.fullmatch(rf"<{NAME}>\s*\{{\s*{_PATH.pattern}\s*\}}\s*</{NAME}>", query)
+    if copy and not document.path(f"/{copy[1]}/{copy[2]}"):
+        warn(f"{target.name} is always made empty, as there is no /{copy[1]}/{copy[2]} to read")
+        return '""'
+    return native(query, document, target) or document.xquery(query, warn, form(target))
+
+
+def native(query: str, document: Document, target: Variable) -> str | None:
+    query = query.strip()
+    if (path := document.path(query)) and not path[1]:
+        return _copy(path[0], "node()", target)
+    if not (element := _ELEMENT.fullmatch(query)):
+        return None
+    content = element[2] or ""
+    if not re.search(r"[<{}&]", content):
+        return _constant(content if content.strip() else "", target)
+    if not (enclosed := re.fullmatch(r"\s*\{\s*([^{}]*?)\s*\}\s*", content)):
+        return None
+    call = _CALL.fullmatch(enclosed[1])
+    if not (path := document.path(call[2] if call else enclosed[1])):
+        return None
+    source, step = path
+    if not call:
+        return _copy(source, step, target)
+    if source.type == XML or step == "*":
+        return None
+    if call[1] == "number" and source.type in NUMBERS and target.type == DOUBLE:
+        return f'COALESCE({reference(source.name)}, "NaN"^^xsd:double)'
+    if call[1] == "number":
+        whole = source.type == INTEGER and target.type in NUMBERS
+        return reference(source.name) if whole else None
+    if call[1] == "boolean":  # of a text node, which is true if there is one, whatever it says
+        plain = step and source.type != STRING and target.type == BOOLEAN
+        bound = f"COALESCE(STR({reference(source.name)}), '') != ''"
+        return bound if plain else None
+    return _copy(source, "text()", target)
+
+
+def _copy(source: Variable, step: str, target: Variable) -> str | None:
+    if XML in (source.type, target.type):
+        whole = step == "node()" or (step == "*" and source.structured)
+        return reference(source.name) if whole and source.type == target.type else None
+    if step not in ("text()", "node()"):
+        return None
+    if source.type in (target.type, STRING) or (source.type, target.type) in _WIDER:
+        return reference(source.name)
+    # wf:xmlText makes text of a value, but writes a whole double with a fraction.
+    return reference(source.name) if target.type == STRING and source.type != DOUBLE else None
+
+
+def _constant(text: str, target: Variable) -> str | None:
+    try:
+        value = coerce(text, target.type, xml_text=True)
+    except ValueError:
+        return None
+    is_number = isinstance(value, int | Decimal)
+    return lexical(value) if value is not None and is_number else encode(text)
