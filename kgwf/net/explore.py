@@ -10,6 +10,7 @@ from kgwf.net.persistent import Reduction
 from kgwf.net.steps import State, Steps
 
 _STEP_COST = 25  # beside one unit for each token of the state
+_DIVIDE = "Move part of the net into a sub-net, which is checked by itself."
 
 
 @dataclass
@@ -50,12 +51,12 @@ class Exploration:
         self.ends: list[State] = []
         self.deadlock: State | None = None
         self.fired: set[Task] = set()
-        self.gap: str | None = None  # why not every state was accounted for
+        self.gap: str | None = None  # why not every state was accounted for, and the remedy
 
     def __iter__(self) -> Iterator[State]:
         while self._queue or self._resume_ignored():
             if self._budget.left < 0:
-                self.gap = self.gap or "it has too many states"
+                self.gap = self.gap or f"the net has too many states. {_DIVIDE}"
                 self._open.update(self._route.keys() - self._visited.keys())
                 self._open.update(self._visited.keys() - self._reaching(self._settled()))
                 return
@@ -70,6 +71,11 @@ class Exploration:
             if self.deadlock:
                 break
         return self
+
+    @property
+    def cut_short(self) -> bool:
+        """Whether the end can be marked while something else is still under way."""
+        return any(end.busy or len(end.places) > 1 for end in self.ends)
 
     def trapped(self) -> list[State]:
         """The states from which the end is out of reach, the nearest first."""
@@ -96,7 +102,10 @@ class Exploration:
             self.ends.append(state)
         elif max(state.counts, default=0) > self._bound:
             place = state.places[state.counts.index(max(state.counts))]
-            self.gap = f"tokens pile up in {place!r}, perhaps without bound"
+            self.gap = (
+                f"tokens pile up in {place!r}, perhaps without bound. "
+                "If that is not meant, join the branches of the loop before it goes round again."
+            )
             self._open.add(state)
         else:
             self._expand(state, self._reduction)
@@ -124,10 +133,13 @@ class Exploration:
             if not starts or task in self._steps.instant:
                 choices, complete = self._splits.of(task, state.places + state.busy)
             if not complete:
-                self.gap = f"the OR-split {task.name!r} can go too many ways"
+                self.gap = f"the OR-split {task.name!r} can go too many ways. {_DIVIDE}"
                 self._open.add(state)
-            for after in self._steps.take(task, marking, busy, choices):
-                self._link(state, after, task if starts and not task.absorbs else None)
+            counted = task if starts and not task.absorbs else None
+            following = self._steps.take(task, marking, busy, choices)
+            # Either way the first flow is tried first, so that reports name that one.
+            for after in following if counted else reversed(list(following)):
+                self._link(state, after, counted)
 
     def _link(self, state: State, after: State, started: Task | None) -> None:
         self._budget.left -= _STEP_COST + (len(after.places) + len(after.busy)) // 2
@@ -170,5 +182,5 @@ class Exploration:
             entry=entry,
             exits=exits,
         ).run()
-        alone = all(end.counts == (1,) and not end.busy for end in branch.ends)
+        alone = not branch.cut_short and all(end.counts == (1,) for end in branch.ends)
         return alone and not branch.gap and not branch.trapped()

@@ -7,11 +7,12 @@ one that may fire into one that must wait, unless it takes the join's own tokens
 """
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from itertools import pairwise
 
 from kgwf.model import END, Task
 from kgwf.net.firing import Marking
+from kgwf.net.rivals import rivals_of, setting_off
 from kgwf.net.steps import Steps, inputs_needed
 
 
@@ -30,30 +31,16 @@ class Reduction:
         self._steps = steps
         self._watched = watched or {}
         self._enders = set(steps.producers[END]) if late_end else set()
-        self._rivals = _rivals(steps)
+        self._rivals = rivals_of(steps)
         self._or_joins = steps.eager.intersection(steps.rule.or_joins)
-        self._loud = self._set_off_contests()
+        delicate = (task for task in steps.eager if self._against(task) or task in self._enders)
+        self._loud = setting_off(steps, self._rivals, delicate)
         self.work = 0
         self.added_steps = False  # a step was put first that a cancellation may make pointless
 
     def _against(self, task: Task) -> set[Task]:
         watched = self._watched.get(task)
         return self._rivals[task] | watched if watched else self._rivals[task]
-
-    def _set_off_contests(self) -> set[Task]:
-        """The tasks whose step might set off an eager task that has a rival."""
-        steps = self._steps
-        waiting = [task for task in steps.eager if self._against(task) or task in self._enders]
-        loud = set(waiting)
-        while waiting:
-            task = waiting.pop()
-            if task in self._or_joins:  # a step anywhere may release it
-                return set(steps.net.tasks.values())
-            causes = {cause for place in task.preset for cause in steps.producers[place]}
-            causes = (causes | self._rivals[task]) - loud
-            loud |= causes
-            waiting += causes & steps.eager
-        return loud
 
     def choose(
         self, ready: Iterator[Task], marking: Marking, busy: Collection[str]
@@ -197,37 +184,3 @@ class Reduction:
             or not possible.isdisjoint(fed)
             or not self._or_joins.isdisjoint(chain)
         )
-
-
-def _rivals(steps: Steps) -> dict[Task, set[Task]]:
-    """For each task, those whose steps and its own may have another outcome in another order."""
-    tasks, readers = steps.net.tasks, steps.rule.readers
-    rivals: dict[Task, set[Task]] = {task: set() for task in tasks.values()}
-
-    def oppose(task: Task, others: Iterable[Task]) -> None:
-        for other in others:
-            if other is not task:
-                rivals[task].add(other)
-                rivals[other].add(task)
-
-    # A partial join and its absorbers are no rivals: together they take one token from each input.
-    contested = {
-        place for place, sharers in readers.items() if sum(not task.absorbs for task in sharers) > 1
-    }
-    for place in contested:
-        for task in readers[place]:
-            rivals[task].update(other for other in readers[place] if other is not task)
-    for task in tasks.values():
-        if task.empties or task.withdraws:
-            places, withdrawn = steps.rule.cancels(task)
-            contested.update(places)
-            oppose(task, (tasks[name] for name in withdrawn))
-            for place in places:
-                oppose(task, (*readers[place], *steps.producers[place]))
-    for task in tasks.values():
-        # Which inputs such a join takes depends on which are marked by then.
-        if inputs_needed(task) < len(task.preset) and (
-            not contested.isdisjoint(task.preset + task.debts) or (task.debts and task.merges > 1)
-        ):
-            oppose(task, (cause for place in task.preset for cause in steps.producers[place]))
-    return rivals

@@ -1,7 +1,7 @@
 """Tasks that can run at the same time and write the same variable, so that the later one wins."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import combinations
 
 from kgwf import limits
@@ -9,65 +9,89 @@ from kgwf.errors import Problem
 from kgwf.model import Net, Spec, Task
 from kgwf.net.explore import Budget, Exploration
 from kgwf.net.persistent import Reduction
+from kgwf.net.rivals import put_off_choices
 from kgwf.net.steps import Steps
 
 
-def check(spec: Spec) -> list[Problem]:
+def check(spec: Spec, *, reduce: bool = True) -> list[Problem]:
     """A warning for each variable and group of parallel tasks that write it."""
-    return [problem for net in spec.nets.values() for problem in check_net(net)]
+    shared = _shared_writes(spec)
+    problems = []
+    for net in spec.nets.values():
+        if any(map(_forks, net.tasks.values())):
+            writers = _Writers(net, shared)
+            if writers.watched:
+                _search(net, writers, reduce)
+                problems += [_warning(name, tasks) for name, tasks in writers.races()]
+    return problems
 
 
-def check_net(net: Net, *, reduce: bool = True) -> Iterator[Problem]:
-    writes = {task: _written(task) for task in net.tasks.values() if task.preset}
-    writers: dict[str, list[Task]] = defaultdict(list)
-    for task, names in writes.items():
-        for name in sorted(names):
-            writers[name].append(task)
-    contested = {name: tasks for name, tasks in writers.items() if len(tasks) > 1}
-    if not contested or not any(map(_forks, writes)):
-        return
+class _Writers:
+    """The writers of each variable, in groups that are joined as they are seen to overlap."""
 
-    # Writers found to be parallel share one set. Only pairs not yet in one are still watched.
-    groups = {(name, task): {task} for name, tasks in contested.items() for task in tasks}
-    watched: dict[Task, set[Task]] = defaultdict(set)
+    def __init__(self, net: Net, shared: Mapping[str, set[str]]) -> None:
+        self._writes = {
+            task: _written(task) | shared.get(task.subnet or "", set())
+            for task in net.tasks.values()
+            if task.preset
+        }
+        self._of: dict[str, list[Task]] = defaultdict(list)
+        for task, names in self._writes.items():
+            for name in sorted(names):
+                self._of[name].append(task)
+        self._groups = {(name, task): {task} for name in self._of for task in self._of[name]}
+        self.watched: dict[Task, set[Task]] = {}  # the pairs that are not yet in one group
+        for task in self._writes:
+            self._watch(task)
 
-    def watch(task: Task) -> None:
-        names = writes[task] & contested.keys()
-        watched[task] = {o for n in names for o in set(contested[n]) - groups[n, task]}
+    def _watch(self, task: Task) -> None:
+        apart = (set(self._of[name]) - self._groups[name, task] for name in self._writes[task])
+        self.watched[task] = set().union(*apart)
+        if not self.watched[task]:
+            del self.watched[task]
 
-    for task in {task for _, task in groups}:
-        watch(task)
-    steps = Steps(net, lasting={task.name for task in watched})
-    budget = Budget(limits.SOUNDNESS_WORK // 2)
-    search = Exploration(
-        steps, Reduction(steps, watched, late_end=True) if reduce else None, budget
-    )
-    for state in search:
-        running = [task for task in map(net.tasks.__getitem__, state.busy) if watched.get(task)]
-        budget.left -= len(running) ** 2 // 8
+    def overlap(self, running: list[Task]) -> None:
         for one, other in combinations(running, 2):
-            if other in watched[one]:
-                for name in writes[one] & writes[other]:
-                    group = groups[name, one] | groups[name, other]
-                    groups.update(((name, task), group) for task in group)
+            if other in self.watched.get(one, ()):
+                for name in self._writes[one] & self._writes[other]:
+                    group = self._groups[name, one] | self._groups[name, other]
+                    self._groups.update(((name, task), group) for task in group)
                     for task in group:
-                        watch(task)
-                if not any(watched.values()):
-                    break
-        if running and not any(watched.values()):
-            break
+                        self._watch(task)
 
-    for name, tasks in contested.items():
-        for task in tasks:
-            racing = [other for other in tasks if other in groups[name, task]]
-            if len(racing) > 1 and racing[0] is task:
-                listed = ", ".join(repr(other.name) for other in racing[:-1])
-                message = (
-                    f"{listed} and {racing[-1].name!r} can run in parallel and write the variable "
-                    f"{name!r}, so the last to complete wins. Give each a variable of its own, or "
-                    "put them in sequence."
-                )
-                yield Problem(message, task.iri, warning=True)
+    def races(self) -> Iterator[tuple[str, list[Task]]]:
+        for name, tasks in self._of.items():
+            groups: dict[int, list[Task]] = defaultdict(list)
+            for task in tasks:
+                groups[id(self._groups[name, task])].append(task)
+            yield from ((name, group) for group in groups.values() if len(group) > 1)
+
+
+def _search(net: Net, writers: _Writers, reduce: bool) -> None:
+    steps = Steps(net, lasting={task.name for task in writers.watched})
+    if reduce:
+        put_off_choices(steps)
+    budget = Budget(limits.SOUNDNESS_WORK // 3)
+    for late_end in (False, True):
+        reduction = Reduction(steps, writers.watched, late_end=late_end) if reduce else None
+        search = Exploration(steps, reduction, budget)
+        for state in search:
+            running = [t for t in map(net.tasks.__getitem__, state.busy) if t in writers.watched]
+            budget.left -= len(running) ** 2 // 8
+            writers.overlap(running)
+            if not writers.watched:
+                return
+        if not (reduce and search.cut_short):
+            return
+
+
+def _warning(name: str, tasks: list[Task]) -> Problem:
+    listed = ", ".join(repr(task.name) for task in tasks[:-1])
+    message = (
+        f"{listed} and {tasks[-1].name!r} can run in parallel and write the variable {name!r}, so "
+        "the last to complete wins. Give each a variable of its own, or put them in sequence."
+    )
+    return Problem(message, tasks[0].iri, warning=True)
 
 
 def _written(task: Task) -> set[str]:
@@ -77,6 +101,24 @@ def _written(task: Task) -> set[str]:
     else:
         outputs = set(task.outputs)
     return (outputs - task.variables.keys()) | task.assignments.keys()
+
+
+def _shared_writes(spec: Spec) -> dict[str, set[str]]:
+    """For each net, the variables of the whole case that it writes, itself or by its sub-nets."""
+    writes = {
+        net.name: {
+            name
+            for task in net.tasks.values()
+            for name in _written(task)
+            if name in net.variables and net.variables[name].shared
+        }
+        for net in spec.nets.values()
+    }
+    calls = {(n.name, t.subnet) for n in spec.nets.values() for t in n.tasks.values() if t.subnet}
+    while behind := [(a, b) for a, b in calls if not writes.get(b, set()) <= writes[a]]:
+        for caller, called in behind:
+            writes[caller] |= writes[called]
+    return writes
 
 
 def _forks(task: Task) -> bool:

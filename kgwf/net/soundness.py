@@ -5,19 +5,22 @@ from graphlib import CycleError, TopologicalSorter
 
 from kgwf import limits
 from kgwf.errors import Problem
-from kgwf.model import END, START, Net, Spec, Task
+from kgwf.model import END, Net, Spec, Task
 from kgwf.net.explore import Budget, Exploration
 from kgwf.net.persistent import Reduction
+from kgwf.net.rivals import put_off_choices
 from kgwf.net.steps import State, Steps, inputs_needed
 
 
-def check(spec: Spec) -> list[Problem]:
+def check(spec: Spec, *, reduce: bool = True) -> list[Problem]:
     """Errors for nets that can get stuck; warnings for leftovers, dead tasks and undecided nets."""
-    return [problem for net in spec.nets.values() for problem in check_net(net)]
+    return [problem for net in spec.nets.values() for problem in _check_net(net, reduce)]
 
 
-def check_net(net: Net, *, reduce: bool = True) -> list[Problem]:
+def _check_net(net: Net, reduce: bool) -> list[Problem]:
     steps = Steps(net)
+    if reduce:
+        put_off_choices(steps)
     budget = Budget(limits.SOUNDNESS_WORK)
     reduction = Reduction(steps) if reduce else None
     search = Exploration(steps, reduction, budget).run()
@@ -32,11 +35,9 @@ def check_net(net: Net, *, reduce: bool = True) -> list[Problem]:
     problems = list(_leftovers(steps, search))
     dead = [t for t in net.tasks.values() if t.preset and not t.absorbs and t not in search.fired]
     gap = search.gap
-    cut_short = any(end.busy or end.places != (END,) for end in search.ends)
-    if reduce and cut_short and not gap and (dead or _has_eager_loop(steps)):
+    if reduce and search.cut_short and not gap and ((loops := _has_eager_loop(steps)) or dead):
         # The reduction may have marked the end before another branch had its turn.
         search = Exploration(steps, Reduction(steps, late_end=True), budget)
-        loops = _has_eager_loop(steps)
         for _ in search:
             if not loops and search.fired.issuperset(dead):
                 break
@@ -46,11 +47,7 @@ def check_net(net: Net, *, reduce: bool = True) -> list[Problem]:
         dead = [task for task in dead if task not in search.fired]
         gap = search.gap
     if gap:
-        message = (
-            f"soundness is not decided, because {gap}. "
-            "Move part of the net into a sub-net, which is checked by itself."
-        )
-        return [*problems, Problem(message, net.iri, warning=True)]
+        return [*problems, Problem(f"soundness is not decided, because {gap}", net.iri, True)]
     remedy = "Check its join, and what cancels it or takes its tokens first; or remove it."
     return problems + [
         Problem(f"the task {task.name!r} is dead: it can never fire. {remedy}", task.iri, True)
@@ -118,13 +115,12 @@ def _lack(steps: Steps, join: Task, state: State) -> str:
 
 def _leftovers(steps: Steps, search: Exploration) -> Iterator[Problem]:
     net = steps.net
-    excused: dict[str, set[str]] = {}
+    late = {task: _on_the_way(steps, task) for task in net.tasks.values() if task.debts}
     for end in search.ends if net.termination is None else ():
         left = {*end.places, *end.busy} - {END} - steps.debts
-        for debt in steps.debts.intersection(end.places):
-            if debt not in excused:
-                excused[debt] = _on_the_way(steps, debt)
-            left -= excused[debt]
+        for join, expected in late.items():
+            if not set(join.debts).isdisjoint(end.places):
+                left -= expected
         if left:
             things = _some(
                 f"{name!r} running" if name in end.busy else f"a token in {name!r}"
@@ -139,14 +135,14 @@ def _leftovers(steps: Steps, search: Exploration) -> Iterator[Problem]:
             return
 
 
-def _on_the_way(steps: Steps, debt: str) -> set[str]:
-    """The places and tasks from which a late token could come to settle a debt."""
-    waiting = [steps.net.places[debt].debt_of or START]
+def _on_the_way(steps: Steps, join: Task) -> set[str]:
+    """The places and tasks from which a late token could come to a partial join."""
+    waiting = list(join.preset)
     places = set(waiting)
     tasks: set[str] = set()
     while waiting:
         for task in steps.producers[waiting.pop()]:
-            if debt not in task.debts:
+            if task is not join:
                 tasks.add(task.name)
                 waiting += set(task.preset) - places
                 places.update(task.preset)

@@ -34,7 +34,7 @@ def is_eager(task: Task) -> bool:
     """Whether a task starts as soon as it can, ahead of any rival."""
     if task.routing:
         return not (task.timer or task.awaits)
-    return task.absorbs or (task.subnet is not None and not task.awaits)
+    return task.subnet is not None and not task.awaits
 
 
 def inputs_needed(task: Task) -> int:
@@ -52,8 +52,8 @@ class Steps:
         self.instant = {
             task
             for task in tasks
-            if (task.routing or task.absorbs)
-            and task.compensates is None
+            if task.routing
+            and not (task.for_each or task.compensates is not None)
             and task.name not in lasting
         }
         self.outputs = {
