@@ -31,7 +31,7 @@ class _Writers:
 
     def __init__(self, net: Net, shared: Mapping[str, set[str]]) -> None:
         self._writes = {
-            task: _written(task) | shared.get(task.subnet or "", set())
+            task: _written(net, task) | shared.get(task.subnet or "", set())
             for task in net.tasks.values()
             if task.preset
         }
@@ -94,13 +94,13 @@ def _warning(name: str, tasks: list[Task]) -> Problem:
     return Problem(message, tasks[0].iri, warning=True)
 
 
-def _written(task: Task) -> set[str]:
+def _written(net: Net, task: Task) -> set[str]:
     """The net's variables that a task writes."""
-    if task.for_each:  # the outputs of an instance are only collected
-        outputs = {task.for_each.into} if task.for_each.into else set()
-    else:
-        outputs = set(task.outputs)
-    return (outputs - task.variables.keys()) | task.assignments.keys()
+    outputs = set(task.outputs)
+    if each := task.for_each:
+        outputs = {name for name in outputs if name != each.collect}
+        outputs.update([each.into] if each.into else [])
+    return ((outputs - task.variables.keys()) | task.assignments.keys()) & net.variables.keys()
 
 
 def _shared_writes(spec: Spec) -> dict[str, set[str]]:
@@ -109,8 +109,8 @@ def _shared_writes(spec: Spec) -> dict[str, set[str]]:
         net.name: {
             name
             for task in net.tasks.values()
-            for name in _written(task)
-            if name in net.variables and net.variables[name].shared
+            for name in _written(net, task)
+            if net.variables[name].shared
         }
         for net in spec.nets.values()
     }

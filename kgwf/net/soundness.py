@@ -34,20 +34,24 @@ def _check_net(net: Net, reduce: bool) -> list[Problem]:
 
     problems = list(_leftovers(steps, search))
     dead = [t for t in net.tasks.values() if t.preset and not t.absorbs and t not in search.fired]
-    gap = search.gap
-    if reduce and search.cut_short and not gap and ((loops := _has_eager_loop(steps)) or dead):
+    if reduce and search.cut_short:
         # The reduction may have marked the end before another branch had its turn.
-        search = Exploration(steps, Reduction(steps, late_end=True), budget)
-        for _ in search:
-            if not loops and search.fired.issuperset(dead):
+        exact = Steps(net)
+        loops = _has_eager_loop(exact)
+        for version in (steps, exact) if exact.eager != steps.eager else (exact,):
+            if search.gap or not (dead or loops):
                 break
-        else:
-            if search.trapped():
-                return [_stuck(steps, search)]
-        dead = [task for task in dead if task not in search.fired]
-        gap = search.gap
-    if gap:
-        return [*problems, Problem(f"soundness is not decided, because {gap}", net.iri, True)]
+            search = Exploration(version, Reduction(version, late_end=True), budget)
+            for _ in search:
+                if not loops and search.fired.issuperset(dead):
+                    break
+            else:
+                if search.trapped():
+                    return [_stuck(version, search)]
+            dead = [task for task in dead if task not in search.fired]
+    if search.gap:
+        message = f"soundness is not decided, because {search.gap}"
+        return [*problems, Problem(message, net.iri, warning=True)]
     remedy = "Check its join, and what cancels it or takes its tokens first; or remove it."
     return problems + [
         Problem(f"the task {task.name!r} is dead: it can never fire. {remedy}", task.iri, True)

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, replace
 
-from kgwf.model import END, START, ErrorRoute, Flow, Net, Place, Spec, Task
-from kgwf.vocab import segment
+from kgwf.model import END, START, ErrorRoute, Flow, Net, Place, Spec, Task, Variable
+from kgwf.vocab import XSD, segment
 
 AUTHOR = "https://example.org/t#"
 
@@ -72,6 +72,7 @@ def net(tasks, *, start=None, name="main", version="1", **fields):
         empties += [debt for other in withdraws for debt in tasks[other][1].get("debts", ())]
         more |= {"empties": tuple(empties), "withdraws": withdraws}
         built[task] = build(task, preset=tuple(presets[task]), **more)
+    fields.setdefault("variables", {"x": Variable("x", XSD + "string")})
     return Net(name, AUTHOR + segment(name), node, places, absorbers | built, **fields)
 
 

@@ -1,0 +1,108 @@
+"""Sketches as Graphviz source, and as SVG."""
+
+import html
+import re
+from collections.abc import Iterator, Sequence
+from threading import Lock
+
+from kgwf.errors import KgwfError
+from kgwf.formats.drawing_sketch import COLOURS, INK, STROKES, Edge, Node, Sketch
+
+_FONT = 'fontname="Helvetica,Arial,sans-serif"'
+_STYLES = {
+    "flow": "",
+    "error": " style=dashed",
+    "timer": " style=dashed",
+    "cancel": " style=dashed arrowhead=tee constraint=false",
+    "undo": " style=dotted arrowhead=open",
+}
+
+_graphviz = Lock()  # the library keeps its state in globals
+
+
+def to_dot(sketches: Sequence[Sketch]) -> str:
+    lines = [
+        f"graph [rankdir=LR bgcolor=white pad=0.2 nodesep=0.35 ranksep=0.35 {_FONT}]",
+        f'node [fontsize=12 fontcolor="{INK}" penwidth=1.2 {_FONT}]',
+        f"edge [fontsize=10 arrowsize=0.7 {_FONT}]",
+    ]
+    for sketch in reversed(sketches):  # Graphviz stacks them from the bottom
+        body = [*map(_node, sketch.nodes), *map(_edge, sketch.edges)]
+        if len(sketches) > 1:
+            title = f"label=<<b>{_escape(sketch.title) or ' '}</b>> labeljust=l fontsize=13"
+            frame = f'graph [{title} style=rounded color="#d5d9e0" margin=14]'
+            body = [f"subgraph cluster_{sketch.id} {{", *_indented([frame, *body]), "}"]
+        lines += body
+    return "\n".join(["digraph {", *_indented(lines), "}\n"])
+
+
+def to_svg(sketches: Sequence[Sketch]) -> str:
+    try:
+        import pygraphviz
+    except ImportError:
+        raise KgwfError(
+            "drawing SVG needs the extra 'draw': pip install 'kgwf[draw]'. "
+            "The formats mermaid and dot work without it."
+        ) from None
+    with _graphviz:
+        svg: str = (
+            pygraphviz.AGraph(string=to_dot(sketches)).draw(format="svg", prog="dot").decode()
+        )
+    # Without its prolog it can stand in a page too. The titles would show internal ids on hover.
+    return re.sub(r"<title>[^<]*</title>\n?|<!--[^<]*?-->\n?", "", svg[svg.index("<svg") :])
+
+
+def _indented(lines: Sequence[str]) -> Iterator[str]:
+    return (f"  {line}" for line in lines)
+
+
+def _escape(text: str) -> str:
+    # Graphviz expands \N and \G even in an HTML-like label.
+    return html.escape(text, quote=False).replace("\\", "\\\\")
+
+
+def _lines(lines: Sequence[str]) -> str:
+    return "<br/>".join(map(_escape, lines))
+
+
+def _node(node: Node) -> str:
+    fill, outline = COLOURS[node.status or node.shape]
+    paint = f'fillcolor="{fill}" color="{outline}"'
+    if node.shape in ("start", "end", "condition"):
+        if node.title:
+            label = _lines([*node.title, node.tokens] if node.tokens else node.title)
+            look = "shape=ellipse margin=0.04 height=0.4 width=0.4 fontsize=11"
+            return f"{node.id} [{look} style=filled {paint} label=<{label}>]"
+        shape = "doublecircle" if node.shape == "end" else "circle"
+        look = f"shape={shape} margin=0 width={0.22 if node.shape == 'end' else 0.3} fontsize=10"
+        return f'{node.id} [{look} style=filled {paint} label="{node.tokens}"]'
+
+    def badge(gate: str) -> str:
+        text = f'<font point-size="8" color="{outline}"><b>{gate}</b></font>'
+        return f"<td>{text}</td>" if gate else ""
+
+    rows = [_lines(node.title) or " "]
+    if node.details:
+        rows.append(f'<font point-size="9" color="#5b6575">{_lines(node.details)}</font>')
+    if node.status:
+        rows.append(f'<font point-size="9" color="{outline}"><b>{node.status}</b></font>')
+    middle = "".join(f"<tr><td>{row}</td></tr>" for row in rows)
+    middle = f'<td><table border="0" cellspacing="0" cellpadding="1">{middle}</table></td>'
+    cells = "<vr/>".join(filter(None, [badge(node.join), middle, badge(node.split)]))
+    label = f'<table border="0" cellspacing="0" cellpadding="5" color="{outline}"><tr>{cells}</tr></table>'
+    look = 'shape=box style="rounded,filled" margin="0.05,0.02" height=0.45'
+    look += " peripheries=2" if node.shape == "subnet" else ""
+    look += " penwidth=2" if node.status else ""
+    return f"{node.id} [{look} {paint} label=<{label}>]"
+
+
+def _edge(edge: Edge) -> str:
+    colour = STROKES[edge.stroke]
+    look = f'color="{colour}"{_STYLES[edge.stroke]}'
+    parts = [_lines(edge.lines)] if edge.lines else []
+    if edge.tokens:
+        parts.append(f'<font point-size="14" color="{INK}">{edge.tokens}</font>')
+        look += " penwidth=2"
+    if parts:
+        look += f' fontcolor="{colour}" label=<{"<br/>".join(parts)}>'
+    return f"{edge.source} -> {edge.target} [{look}]"
