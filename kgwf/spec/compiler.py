@@ -1,10 +1,10 @@
 """From the nodes of a workflow to its Spec. What is wrong is noted in the graph's findings."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from kgwf.model import Net, Spec, Task, Variable
 from kgwf.spec import routing
-from kgwf.spec.data import check_call, with_data
+from kgwf.spec.data import check_call, own_names, with_data
 from kgwf.spec.failure import with_failure
 from kgwf.spec.graph import Node, as_term, as_text, quoted
 from kgwf.spec.layout import NETS, Layout, not_found
@@ -18,7 +18,7 @@ class Compiled:
     spec: Spec
     layouts: list[Layout]  # the workflow's first
     prefixes: dict[str, str]  # those that its expressions use
-    regions: list[Node] = field(default_factory=list)
+    regions: list[Node]
 
 
 def compile_workflow(workflow: Node, version: str) -> Compiled:
@@ -51,7 +51,7 @@ def _layouts(workflow: Node, spec_node: str) -> list[Layout]:
                 continue
             if not net.is_a(*NETS):
                 what = "a net; give it `a wf:Net` and a wf:start"
-                task.refuse(f"wf:subnet names {not_found(net, net.graph.of_class(*NETS), what)}")
+                task.refuse(f"wf:subnet names {not_found(net, NETS, what)}")
                 continue
             if (other := named.setdefault(net.name, net)) is not net:
                 net.refuse(
@@ -87,11 +87,15 @@ def _net(
     layout: Layout, view: View, variables: dict[Node, dict[str, Variable]], regions: dict[str, Node]
 ) -> Net:
     net = layout.net
-    written = {node: _task(node, layout, view) for node in layout.tasks}
+    views = dict.fromkeys(layout.tasks, view)
+    for node in layout.members:  # an undoing task sees the data of the work that it undoes
+        if (undoer := node.part("undo")) and undoer in layout.undoers:
+            views[undoer] = views[undoer].plus_names(*own_names(node))
+    written = {node: _task(node, layout, views[node]) for node in layout.tasks}
     for node, task in written.items():  # once every debt has its place
         written[node] = routing.with_cancellation(task, node, layout)
         if (subnet := node.part("subnet")) and subnet in variables:
-            check_call(task, node, view, variables[subnet])
+            check_call(task, node, views[node], variables[subnet])
     written |= {condition: routing.bridge(condition, layout) for condition in layout.bridges}
     in_order = [
         written[node] for node in (net, *layout.members, *layout.undoers) if node in written
@@ -131,7 +135,11 @@ def _task(node: Node, layout: Layout, view: View) -> Task:
         subnet=subnet.name if subnet else None,
     )
     task = routing.with_join(task, node, layout)
-    task = routing.with_split(task, node, layout, view)
     task = with_data(task, node, view)
+    # To a guard, the net's variable hides a local one.
+    guard_view = view.plus(task.variables | dict(view.variables)) if task.variables else view
+    task = routing.with_split(
+        task, node, layout, guard_view.plus_names(*(() if task.for_each else task.computed_inputs))
+    )
     task = with_waiting(task, node, layout, view)
     return with_failure(task, node, layout)

@@ -13,6 +13,15 @@ from kgwf.spec.variables import View, nearest, variables_of
 from kgwf.vocab import RDF
 
 
+def own_names(task: Node) -> list[str]:
+    """The names that a task's item holds besides the variables of its net."""
+    parts = [*task.values("variable"), *task.values("input")]
+    names = [part.name for part in parts if isinstance(part, Node) and not part.is_list]
+    for each in task.parts("forEach"):
+        names += [*_texts(each, "as"), *_texts(each, "collect")]
+    return names
+
+
 def with_data(task: Task, node: Node, net_view: View) -> Task:
     variables = variables_of(node)
     view = net_view.plus(variables)
@@ -33,14 +42,13 @@ def with_data(task: Task, node: Node, net_view: View) -> Task:
     for name in outputs:
         view.plus_names(*collected).require(node, "output", name)
 
-    item_view = input_view.plus_names(*(part.name for part in parts), *outputs)
+    item_view = view.plus_names(*own_names(node))
     assignments = _assignments(node.parts("set"), view if each else item_view)
     for name in assignments:
-        if name in variables and name not in net_view.variables:
-            node.refuse(f"wf:set writes the net's variables; declare {quoted(name)} on the net")
-        else:
-            net_view.require(node, "set", name)
+        view.require(node, "set", name)
 
+    if subnet := node.part("subnet"):  # a result is computed from the sub-net's variables
+        item_view = item_view.plus_names(*own_names(subnet))
     return replace(
         task,
         variables=variables,

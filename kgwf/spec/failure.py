@@ -7,7 +7,7 @@ from pyoxigraph import Literal
 
 from kgwf.model import Breaker, ErrorRoute, Retry, Task
 from kgwf.spec.graph import Node, as_duration, as_integer, as_number, as_text, quoted
-from kgwf.spec.layout import Layout, not_found
+from kgwf.spec.layout import TASKS, Layout, not_found
 
 
 def with_failure(task: Task, node: Node, layout: Layout) -> Task:
@@ -66,7 +66,7 @@ def _compensates(node: Node, layout: Layout) -> tuple[str, ...]:
             continue
         if other not in layout.exits or other.is_a("Condition"):
             what = f"a task of {layout.net}; name one, or the net itself for all of its work"
-            node.refuse(f"wf:compensates names {not_found(other, layout.tasks, what)}")
+            node.refuse(f"wf:compensates names {not_found(other, TASKS, what)}")
         elif not other.has("undo") and not other.has("subnet"):
             node.warn(f"wf:compensates names {other}, which nothing undoes; give it a wf:undo")
     return () if layout.net in named else tuple(sorted(other.name for other in named))

@@ -9,11 +9,12 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 from difflib import get_close_matches
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 from urllib.parse import unquote
 
 from pyoxigraph import BlankNode, Literal, NamedNode
 
+from kgwf.datatypes import coerce
 from kgwf.errors import Problem
 from kgwf.spec.source import BASE
 from kgwf.values import Duration, decode, encode
@@ -28,6 +29,11 @@ _INTEGERS = re.compile(
     re.escape(XSD) + "((unsigned)?(long|int|short|byte)|(non)?(positive|negative)Integer)",
     re.IGNORECASE,
 )
+_LEXICAL = {
+    XSD + "boolean": "true|false|1|0",
+    XSD + "integer": "[-+]?[0-9]+",
+    XSD + "decimal": "[-+]?[0-9.]+",
+}
 
 
 @dataclass(frozen=True)
@@ -80,8 +86,8 @@ class Graph:
             return str(value) if value.iri else "( … )" if value.is_list else "[ … ]"
         text = value.value if len(value.value) < 60 else value.value[:57] + "…"
         datatype = value.datatype.value
-        if datatype in (XSD + "integer", XSD + "decimal", XSD + "boolean"):
-            return text
+        if datatype in (XSD + "integer", XSD + "decimal", XSD + "boolean") and well_formed(value):
+            return text + (".0" if datatype == XSD + "decimal" and "." not in text else "")
         if value.language:
             return f"{quoted(text)}@{value.language}"
         return quoted(text) + ("" if datatype == XSD + "string" else "^^" + self.shorten(datatype))
@@ -149,7 +155,7 @@ class Node:
         return min(labels)[2] if labels else None
 
     def has(self, term: str) -> bool:
-        return WF + term in self.properties
+        return bool(self.properties.get(WF + term))
 
     def values(self, term: str) -> list["Node | Literal"]:
         return list(self.properties.get(WF + term, ()))
@@ -162,7 +168,7 @@ class Node:
                 results.append(convert(value))
             except (ValueError, ArithmeticError) as error:
                 reason = error if isinstance(error, ValueError) else "it is too large"
-                message = f"wf:{term} cannot be {self.graph.show(value)}: {reason}"
+                message = f"wf:{term} {self.graph.show(value)}: {reason}"
                 self.graph.findings.append(Finding(self, message, term=term))
         return results
 
@@ -197,7 +203,7 @@ def as_text(value: Node | Literal) -> str:
 
 
 def as_number(value: Node | Literal) -> Decimal:
-    number = decode(value) if isinstance(value, Literal) else None
+    number = decode(value) if isinstance(value, Literal) and well_formed(value) else None
     if type(number) not in (int, Decimal, float) or not Decimal(str(number)).is_finite():
         raise ValueError("write a number, without quotes")
     return Decimal(str(number))
@@ -211,14 +217,14 @@ def as_integer(value: Node | Literal) -> int:
 
 
 def as_flag(value: Node | Literal) -> bool:
-    flag = decode(value) if isinstance(value, Literal) else None
+    flag = decode(value) if isinstance(value, Literal) and well_formed(value) else None
     if not isinstance(flag, bool):
         raise ValueError("write true or false, without quotes")
     return flag
 
 
 def as_duration(value: Node | Literal) -> Duration:
-    return Duration.parse(as_text(value))
+    return cast(Duration, coerce(as_text(value), XSD + "duration"))
 
 
 def as_term(value: Node | Literal) -> str:
@@ -243,6 +249,14 @@ def quoted(text: str) -> str:
     return encode(text)
 
 
+def well_formed(literal: Literal) -> bool:
+    """Whether it is a number, a truth value or a time. Python reads more than XML Schema does."""
+    pattern = _LEXICAL.get(literal.datatype.value)
+    if pattern and not re.fullmatch(pattern, literal.value):
+        return False
+    return not isinstance(decode(literal), str)
+
+
 def _normal(literal: Literal) -> Literal:
     """One spelling for each value, the same before and after Oxigraph has normalised it."""
     datatype = literal.datatype.value
@@ -250,8 +264,7 @@ def _normal(literal: Literal) -> Literal:
         return literal
     if _INTEGERS.fullmatch(datatype):
         literal = Literal(literal.value, datatype=NamedNode(XSD + "integer"))
-    value = decode(literal)
-    if isinstance(value, str) or (value is False and literal.value not in ("false", "0")):
-        return literal  # ill-formed: left for the shapes to find
-    text, _, datatype = encode(value).partition("^^")
+    if not well_formed(literal):
+        return literal  # left for the shapes to find
+    text, _, datatype = encode(decode(literal)).partition("^^")
     return Literal(text[1:-1], datatype=NamedNode(datatype[1:-1]))

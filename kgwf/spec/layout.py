@@ -4,12 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from kgwf.model import END, START, Flow, Place
-from kgwf.spec.graph import Node, closest, quoted
+from kgwf.spec.graph import Node, closest, local_name, quoted
 from kgwf.vocab import WF, segment
 
 NETS = ("Workflow", "Net")
 TASKS = ("Task", "RoutingTask")
 NODES = (*TASKS, "Condition")
+_SUGGESTIONS = 50  # each looks through the whole file
 
 
 def normal_targets(node: Node) -> list[Node]:
@@ -32,12 +33,15 @@ def is_node(node: Node) -> bool:
     return any(predicate.startswith(WF) for predicate in node.properties)
 
 
-def not_found(node: Node, candidates: Iterable[Node], what: str) -> str:
-    """Why `node` is not `what`, and the remedy."""
-    if node.properties:
+def not_found(node: Node, classes: Iterable[str], what: str) -> str:
+    """Why `node` is not `what`, which would have one of `classes`, and the remedy."""
+    if node.properties or node.wf:
         return f"{node}, which is not {what}"
-    found = closest(node.name, names := {other.name: other for other in candidates})
-    remedy = f"did you mean {names[found]}?" if found else "describe it, or name another"
+    remedy = "describe it, or name another"
+    if len(node.graph.findings) < _SUGGESTIONS:
+        names = {local_name(other.iri): other for other in node.graph.of_class(*classes)}
+        if found := names.get(node.name) or names.get(closest(node.name, names) or ""):
+            remedy = f"did you mean {found}?"
     return f"{node}, which the file does not describe; {remedy}"
 
 
@@ -95,8 +99,7 @@ class Layout:
             if not (undoer := task.part("undo")):
                 continue
             if not is_node(undoer) or undoer.is_a("Condition"):
-                everything = task.graph.of_class(*TASKS)
-                task.refuse(f"wf:undo names {not_found(undoer, everything, 'a task')}")
+                task.refuse(f"wf:undo names {not_found(undoer, TASKS, 'a task; name one')}")
             elif undoer in self.exits or targets(undoer) or undoer.has("undo"):
                 task.refuse(
                     f"wf:undo names {undoer}, which has flows or a wf:undo of its own; "
@@ -115,7 +118,9 @@ class Layout:
                         f"{other} in the same net is also named {quoted(node.name)}; "
                         "give one of them another wf:name"
                     )
-                if not node.is_a(*NODES):
+                if not node.iri and not node.classes:
+                    node.refuse("brackets cannot stand for a node; name a task or a condition")
+                elif not node.is_a(*NODES):
                     node.refuse(
                         "it has no class; add `a wf:Task` (or wf:RoutingTask, wf:Condition)"
                     )
@@ -146,8 +151,8 @@ class Layout:
         elif not target.properties and target.name.lower() == "end":
             source.refuse(f"it flows to {target}, which is not described; did you mean wf:end?")
         else:
-            what = "a task, a condition or wf:end"
-            source.refuse(f"it flows to {not_found(target, source.graph.of_class(*NODES), what)}")
+            what = "a task, a condition or wf:end; name one of those"
+            source.refuse(f"it flows to {not_found(target, NODES, what)}")
 
     def _connect_condition(self, source: Node, exits: list[Node]) -> None:
         if source is not self.net and any(flow.has("when") for flow in source.parts("flow")):

@@ -1,7 +1,6 @@
 """Checking a file's workflows, and making a version of each."""
 
 from dataclasses import dataclass, replace
-from pathlib import PurePath
 
 from pyoxigraph import RdfFormat, parse
 
@@ -9,9 +8,12 @@ from kgwf.errors import Problem, SpecError
 from kgwf.model import Spec
 from kgwf.net import quads, races, soundness
 from kgwf.spec import stored
-from kgwf.spec.compiler import Compiled
-from kgwf.spec.graph import Graph, Node
+from kgwf.spec.graph import Graph
 from kgwf.spec.source import Source
+from kgwf.spec.terms import check_terms
+from kgwf.spec.whole import check_file, main_workflow
+
+_NO_WORKFLOW = "the file has no workflow; add one, as in `:order a wf:Workflow ; wf:start :pack`"
 
 
 @dataclass(frozen=True)
@@ -25,13 +27,23 @@ class Checked:
 
 def check(source: Source, *, allow_unsound: bool = False) -> Checked:
     """Validate and compile every workflow of a source. Raises SpecError with all its problems."""
+    from kgwf.spec.shacl import check_shapes  # pySHACL takes a third of a second to import
+
     graph = Graph(source.triples, source.prefixes)
+    check_terms(graph)
+    violations = check_shapes(graph)
     drafts = {workflow: stored.draft(workflow) for workflow in graph.of_class("Workflow")}
     if not drafts:
-        raise SpecError(source.name, [Problem("the file has no workflow")])
-    main = _main(drafts, source.name)
+        problems = [finding.problem() for finding in graph.findings]
+        raise SpecError(source.name, [Problem(_NO_WORKFLOW), *problems])
+    check_file(graph, drafts)
+    main = main_workflow(drafts, source.name)
     versions = {workflow: stored.identify(draft) for workflow, draft in drafts.items()}
-    problems = [*source.warnings, *(finding.problem() for finding in graph.findings)]
+    explained = {(finding.node, finding.term) for finding in violations}
+    findings = [
+        finding for finding in graph.findings if (finding.node, finding.term) not in explained
+    ]
+    problems = [*source.warnings, *(finding.problem() for finding in (*violations, *findings))]
     _settle(source.name, problems)
 
     specs, lines, labels = {}, {}, {}
@@ -56,16 +68,3 @@ def _settle(name: str, problems: list[Problem]) -> list[Problem]:
     if problems and not problems[0].warning:
         raise SpecError(name, problems)
     return problems
-
-
-def _main(drafts: dict[Node, Compiled], file: str) -> Node:
-    """The workflow that no other calls; of several, the one named like the file, or the first."""
-    called = {layout.net for draft in drafts.values() for layout in draft.layouts[1:]}
-    candidates = [workflow for workflow in drafts if workflow not in called] or list(drafts)
-    namesakes = [workflow for workflow in candidates if workflow.name == PurePath(file).stem]
-    if len(candidates) > 1 and not namesakes:
-        candidates[0].warn(
-            f"this is taken as the main one of the file's {len(drafts)} workflows; "
-            "to choose another, name the file after it"
-        )
-    return (namesakes or candidates)[0]

@@ -128,7 +128,7 @@ def region_of(owner: Node, term: str, layout: Layout) -> Region:
                 members.add(member)
             else:
                 what = f"a task or a condition in the flow of {layout.net}; name one that is"
-                reason = not_found(member, layout.net.graph.of_class(*NODES, "Region"), what)
+                reason = not_found(member, (*NODES, "Region"), what)
                 owner.refuse(f"wf:{term} {'covers' if nested else 'names'} {reason}")
     tasks = {member for member in members if not member.is_a("Condition")}
     empties = {condition.name for condition in members - tasks}

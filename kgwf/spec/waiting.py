@@ -8,16 +8,16 @@ from pyoxigraph import Literal
 
 from kgwf.datatypes import coerce
 from kgwf.model import Awaits, Calendar, Task, Timer
-from kgwf.spec.data import moment
+from kgwf.spec.data import moment, own_names
 from kgwf.spec.graph import Node, as_duration, as_text
-from kgwf.spec.layout import Layout, not_found
+from kgwf.spec.layout import Layout
 from kgwf.spec.variables import View
 from kgwf.values import Duration
 from kgwf.vocab import XSD
 
 
 def with_waiting(task: Task, node: Node, layout: Layout, net_view: View) -> Task:
-    view = net_view.plus(task.variables)
+    view = net_view.plus(task.variables).plus_names(*own_names(node))
     timer = awaits = None
     if part := node.part("timer"):
         timer = _timer(part, view)
@@ -31,8 +31,7 @@ def with_waiting(task: Task, node: Node, layout: Layout, net_view: View) -> Task
         if task.routing and timer.start == "started":
             part.refuse("a routing task is never started; remove `wf:from wf:Started`")
     if part := node.part("awaits"):
-        key = view.plus_names(task.for_each.name if task.for_each else None).expression(part, "key")
-        awaits = Awaits(part.get_or("message", as_text, ""), key)
+        awaits = Awaits(part.get_or("message", as_text, ""), view.expression(part, "key"))
     ranked = [(part.rank(), _timer(part, view)) for part in node.parts("reminder")]
     reminders = {(rank, _content(reminder)): reminder for rank, reminder in ranked}
     in_order = tuple(reminders[key] for key in sorted(reminders))
@@ -65,12 +64,6 @@ def _timer(node: Node, view: View) -> Timer:
         or view.expression(node, "value")
     )
     calendar = node.part("calendar")
-    if calendar and not calendar.is_a("Calendar"):
-        known = node.graph.of_class("Calendar")
-        if calendar.iri and not calendar.properties:
-            node.refuse(f"wf:calendar names {not_found(calendar, known, 'a calendar')}")
-        elif any(kind.wf for kind in calendar.classes):
-            node.refuse(f"wf:calendar names {calendar}, which is not a wf:Calendar; name one")
     return Timer(
         when=when or Duration(),
         start=moment(node),
@@ -85,12 +78,9 @@ def _as_day(value: Node | Literal) -> date:
 
 def _as_hour(value: Node | Literal) -> time:
     try:
-        hour = time.fromisoformat(as_text(value))
+        return time.fromisoformat(as_text(value))
     except ValueError:
         raise ValueError('write a time of day, such as "09:00"') from None
-    if hour.tzinfo:
-        raise ValueError("leave the offset out, and give the calendar a wf:timeZone")
-    return hour
 
 
 def calendar_of(node: Node) -> Calendar:
@@ -103,11 +93,3 @@ def calendar_of(node: Node) -> Calendar:
         closed=frozenset(node.read("closedOn", _as_day)),
         hours=(opens, closes) if opens and closes else None,
     )
-
-
-def check_calendar(node: Node) -> None:
-    """Apart from compiling, because this imports the tables of holidays."""
-    from kgwf.spec import calendars
-
-    if problem := calendars.problem(calendar_of(node)):
-        node.refuse(problem)
