@@ -5,15 +5,10 @@ names of graphs. When in doubt the answer is None, which means that any graph ma
 """
 
 import os
-import zlib
 from collections.abc import Collection
 from pathlib import Path
 
-from kgwf.store.files import replace_file, sync_file
-
-
-def _line(text: bytes) -> bytes:
-    return b"%08x %s\n" % (zlib.crc32(text), text)
+from kgwf.store.files import checked_line, checked_text, replace_file, sync_file
 
 
 class Changes:
@@ -24,7 +19,7 @@ class Changes:
     def note(self, graphs: Collection[str]) -> None:
         if graphs and self._path.exists():
             with self._path.open("ab") as file:
-                file.write(_line(" ".join(graphs).encode()))
+                file.write(checked_line(" ".join(graphs).encode()))
                 file.flush()
                 if self._durable:
                     sync_file(file.fileno())
@@ -32,12 +27,12 @@ class Changes:
     def mark(self, since: str | None) -> tuple[str, set[str] | None]:
         """Set a new mark, and tell what changed after an earlier one. Older marks are forgotten."""
         lines = self._path.read_bytes().splitlines(keepends=True) if self._path.exists() else []
-        start = _line(f"#{since}".encode())
+        start = checked_line(f"#{since}".encode())
         lines = lines[lines.index(start) :] if start in lines else []
-        if any(line != _line(line[9:-1]) for line in lines):
+        if any(checked_text(line) is None for line in lines):
             lines = []
         mark = os.urandom(12).hex()
-        content = b"".join([*lines, _line(f"#{mark}".encode())])
+        content = b"".join([*lines, checked_line(f"#{mark}".encode())])
         replace_file(self._path, content, durable=self._durable)
-        names = {name for line in lines for name in line[9:-1].decode().split(" ")}
+        names = {name for line in lines for name in (checked_text(line) or "").split(" ")}
         return mark, {name for name in names if name[:1] != "#"} if lines else None

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable
 from itertools import islice
 from pathlib import Path
 
@@ -11,7 +11,7 @@ import pyoxigraph as ox
 from kgwf import vocab
 from kgwf.store import journal
 from kgwf.store.backlog import Backlog
-from kgwf.store.files import replace_file
+from kgwf.store.files import checked_line, checked_text, replace_file
 from kgwf.store.folder import damaged
 
 _log = logging.getLogger("kgwf.store")
@@ -19,6 +19,7 @@ _log = logging.getLogger("kgwf.store")
 # in users' queries, even one in the default graph.
 _CHECKPOINT = vocab.OWN + "checkpoint:"
 _NQUADS = ox.RdfFormat.N_QUADS
+_MERGE_BYTES = 16 * 2**20
 _CHUNK_QUADS = 100_000
 BULK_QUADS = 5_000  # from here on, writing table files directly beats a transaction
 
@@ -32,22 +33,26 @@ class Database:
         if not new and not (folder / "graph" / "CURRENT").exists():
             raise damaged(folder / "graph", "Oxigraph's files are missing")  # it would start anew
         # Oxigraph can list graphs only by reading the name of every case, so keep the others here.
-        self._listed = set() if new else set((folder / "graphs").read_text("utf-8").split())
-        self.named = set(self._listed)
+        self._list = folder / "graphs"
+        listed = checked_text(self._list.read_bytes()) if self._list.exists() else None
+        self._listed = None if listed is None else set(filter(None, listed.split(" ")))
+        self.named = set(self._listed or ())
         self.seconds = 0.0
         self.ox = ox.Store(folder / "graph")
+        if listed is None:
+            self._name(graph.value for graph in self.ox.named_graphs())
 
     def fill(self, nquads: Iterable[bytes], commit: int) -> None:
         """Make a new generation complete, from chunks of N-Quads."""
         for chunk in nquads:
             self.ox.bulk_load(chunk, _NQUADS)
         self._name(graph.value for graph in self.ox.named_graphs())
-        (self.folder / "graphs").touch()
         self.checkpoint(commit, ())
         journal.create(self.folder, commit)
 
-    def dump(self) -> Iterator[bytes]:
+    def dump(self) -> Generator[bytes, None, None]:
         """In chunks, since the bulk loader would hold millions of quads in memory."""
+        self.ox.optimize()  # see `merge_files`
         quads = iter(self.ox)
         while chunk := ox.serialize(islice(quads, _CHUNK_QUADS), format=_NQUADS):
             yield chunk
@@ -65,8 +70,8 @@ class Database:
         self.ox.flush()
         self.seconds += time.perf_counter() - began
         if self.named != self._listed:
-            names = "".join(f"{name}\n" for name in sorted(self.named))
-            replace_file(self.folder / "graphs", names.encode(), durable=self._durable)
+            names = checked_line(" ".join(sorted(self.named)).encode())
+            replace_file(self._list, names, durable=self._durable)
             self._listed = set(self.named)
 
     def write(self, backlog: Backlog, *, bulk: bool) -> None:
@@ -110,6 +115,15 @@ class Database:
         self.__dict__.pop("ox", None)  # it has no close(): the last reference closes it
         for path in (self.folder / "graph").glob("LOG.old.*"):  # each open leaves one
             path.unlink(missing_ok=True)
+
+
+def merge_files(copy: Path) -> None:
+    """Prepare a large copy for being read in full, which then takes less than half the time.
+
+    Each string is looked up in every table file that might hold it, and batches leave many.
+    """
+    if sum(path.stat().st_size for path in copy.iterdir()) > _MERGE_BYTES:
+        ox.Store(copy).optimize()
 
 
 def _block(graph: str, lines: Iterable[str]) -> str:

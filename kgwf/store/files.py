@@ -2,10 +2,21 @@
 
 import os
 import sys
+import zlib
 from pathlib import Path
 
 if sys.platform != "win32":
     import fcntl
+
+
+def checked_line(text: bytes) -> bytes:
+    """A line that begins with its own checksum."""
+    return b"%08x %s\n" % (zlib.crc32(text), text)
+
+
+def checked_text(line: bytes) -> str | None:
+    """The text of such a line, or None if it is torn or damaged."""
+    return line[9:-1].decode() if line == checked_line(line[9:-1]) else None
 
 
 def sync_file(descriptor: int) -> None:

@@ -99,8 +99,10 @@ class Folder:
         if self.durable:
             sync_folder(path)
             sync_folder(self.path)
-        self._write_manifest(self.generation + 1)
-        self.generation += 1
+        try:
+            self._write_manifest(self.generation + 1)
+        finally:
+            self.generation = self._read_manifest()  # an error may have come after the rename
 
     def sweep(self) -> None:
         """Delete the other generations. Call it only once the current one has opened."""

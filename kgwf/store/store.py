@@ -6,7 +6,7 @@ import tempfile
 import threading
 import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -16,7 +16,7 @@ from kgwf import vocab
 from kgwf.errors import ConflictError, StoreError
 from kgwf.store import reading
 from kgwf.store.backlog import Delta
-from kgwf.store.database import Database
+from kgwf.store.database import Database, merge_files
 from kgwf.store.folder import Folder
 from kgwf.store.reading import Copy, Result
 from kgwf.store.writer import THREAD, Writer
@@ -65,6 +65,12 @@ class Store:
             self, _close_forgotten, self._folder, writer, os.getpid()
         )
 
+    def _current(self) -> Writer:
+        if self._writer.refusal and not self._writer.failed:
+            with self._upkeep:  # wait for a compaction to end
+                return self._writer
+        return self._writer
+
     @staticmethod
     def create(
         directory: Path, nquads: Iterable[bytes], *, overwrite: bool = False, durable: bool = True
@@ -92,20 +98,20 @@ class Store:
 
     def append(self, deltas: Sequence[Delta]) -> int:
         """Add one atomic commit. It is safe once `sync` has returned for the ticket."""
-        return self._writer.append(deltas)
+        return self._current().append(deltas)
 
     def sync(self, ticket: int | None = None) -> None:
         """Wait until that commit, or every one so far, is on disk."""
         writer = self._writer
-        if ticket is None:
-            writer.check()
+        if ticket is None and writer.refusal:
+            self._current().check()
         writer.sync(writer.journal.last if ticket is None else ticket)
 
     def match(
         self, subject: str | None, predicate: str | None, object: Value | None, graph: str | None
     ) -> list[ox.Quad]:
         """The quads that fit. With a graph, it waits only for commits that could change them."""
-        writer = self._writer
+        writer = self._current()
         iris = (subject, predicate, object if type(object) is Iri else None)
         # Literals are left out, since one value has many spellings.
         terms = [f"<{iri}>" for iri in iris if iri is not None]
@@ -119,8 +125,9 @@ class Store:
 
     def graphs(self, prefix: str = "") -> list[str]:
         """The sorted names of the graphs that begin so and are not empty."""
-        database = self._writer.database
-        with self._writer.reading(), _errors(self.directory, "read"):
+        writer = self._current()
+        database = writer.database
+        with writer.reading(), _errors(self.directory, "read"):
             if prefix.startswith(vocab.CASE) or vocab.CASE.startswith(prefix):
                 names = [graph.value for graph in database.ox.named_graphs()]
             else:
@@ -140,13 +147,13 @@ class Store:
         default_graphs: Sequence[str] | None = None,
     ) -> Result:
         """Answer a query that the caller has vetted. By default it sees the union of all graphs."""
-        writer = self._writer
+        writer = self._current()
         with writer.reading():
             return reading.query(writer.database.ox, text, prefixes, default_graphs)
 
     def backup(self, directory: Path) -> None:
         """Write a consistent copy, for `Copy` to read, to a folder that does not exist yet."""
-        writer = self._writer
+        writer = self._current()
         with writer.writing, _errors(self.directory, "copied"):
             writer.check()
             writer.catch_up()
@@ -165,12 +172,15 @@ class Store:
                 writer.checkpoint()
                 writer.database.ox.backup(scratch / "graph")
                 mark, changed = writer.changes.mark(since)
+            if changed is None:
+                with _errors(self.directory, "copied"):
+                    merge_files(scratch / "graph")
             yield Frozen(cleanup.enter_context(Copy(scratch / "graph")), mark, changed)
 
     def compact(self) -> None:
         """Rebuild the store, as Oxigraph never drops the strings of deleted quads.
 
-        Other threads are refused meanwhile.
+        Other threads are made to wait meanwhile.
         """
         with self._upkeep, _errors(self.directory, "compacted"):
             old = self._writer
@@ -178,7 +188,8 @@ class Store:
             old.stop(f"The store {self.directory} is being compacted. Try again afterwards.")
             rebuilt = None
             try:
-                rebuilt = _build(self._folder, old.database.dump(), old.journal.last)
+                with closing(old.database.dump()) as nquads:  # or it would hold the old one open
+                    rebuilt = _build(self._folder, nquads, old.journal.last)
             finally:
                 old.database.close()
                 forgotten = self._forgotten
