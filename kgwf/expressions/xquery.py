@@ -18,7 +18,7 @@ from kgwf import limits
 from kgwf.datatypes import coerce
 from kgwf.errors import ExpressionError
 from kgwf.expressions.base import World
-from kgwf.expressions.xquery_process import Item, SaxonError, saxon
+from kgwf.expressions.xquery_process import Item, SaxonError, installed, saxon
 from kgwf.text import suggest
 from kgwf.values import Json, Value, Xml, lexical
 from kgwf.vocab import WF, XSD
@@ -33,6 +33,7 @@ _SIGNATURE = re.compile(
 _OUTSIDE = re.compile(
     r"(?:doc|doc-available|collection|unparsed-text(?:-lines|-available)?|environment-variables?"
     r"|transform|load-xquery-module|function-lookup)(?=\s*[(#])|parameter-document"
+    r"|import(?=\s*\(:|\s+(?:module|schema))"
 )
 _CLOCK = re.compile(r"(?<![\w.:-])(?:fn:)?current-(date|time|dateTime)\s*\(\s*\)")
 _STATIC_ERROR = re.compile(r"X[PQ]ST\d{4}")
@@ -113,13 +114,8 @@ def compile_xquery(text: str, declared: Collection[str] | None = None) -> XQuery
         if declared is not None and name.removesuffix("*") not in declared:
             hint = suggest(name, declared) or " Declare it with wf:variable."
             raise ExpressionError(f"{name!r} in the signature is no variable here.{hint}")
-    if error := _static_error(query):
-        raise ExpressionError(f"not valid XQuery: {error}")
-    # Saxon tells a call from mere text: only a call stops compiling when its name is changed.
-    if (outside := _OUTSIDE.search(query)) and _static_error(_OUTSIDE.sub(r"\g<0>-no", query)):
-        raise ExpressionError(
-            f"{outside[0]} is not allowed: a query can read only the variables of its case"
-        )
+    if fault := _fault(query):
+        raise ExpressionError(fault)
     clock_calls = tuple(
         call
         for call in _CLOCK.finditer(query)
@@ -129,12 +125,18 @@ def compile_xquery(text: str, declared: Collection[str] | None = None) -> XQuery
     return XQuery(text, query, root, names, result, clock_calls)
 
 
-def syntax_error(query: str) -> str | None:
-    """Why a query does not compile. Without Saxon that cannot be known, and is left for loading."""
-    try:
-        return _static_error(query)
-    except ExpressionError:
-        return None
+def fault_in(query: str) -> str | None:
+    """Why a query cannot be used. Without Saxon that cannot be known, and is left for loading."""
+    return _fault(query) if installed() else None
+
+
+def _fault(query: str) -> str | None:
+    # Saxon tells a call from mere text: only a call stops compiling when its name is changed.
+    # That comes first, as the check of the query itself would make the call.
+    if (outside := _OUTSIDE.search(query)) and _static_error(_OUTSIDE.sub(r"\g<0>-no", query)):
+        return f"{outside[0]} is not allowed: a query can read only the variables of its case"
+    error = _static_error(query)
+    return error and f"not valid XQuery: {error}"
 
 
 @lru_cache(maxsize=4096)

@@ -14,6 +14,7 @@ from pyoxigraph import BlankNode, Literal, NamedNode, Triple
 from kgwf.vocab import RDF, XSD
 
 _WIDTH = 100
+_NIL = NamedNode(RDF + "nil")
 _LOCAL_NAME = re.compile(r"\w(?:[\w.-]*[\w-])?", re.ASCII)
 _BARE = {XSD + "boolean": "true|false", XSD + "integer": r"-?\d+", XSD + "decimal": r"-?\d+\.\d+"}
 
@@ -62,7 +63,7 @@ class _Writer:
         for predicate, objects in self.about.get(subject, {}).items():
             verb = "a" if predicate.value == RDF + "type" else self.term(predicate, indent)
             column = indent + len(verb) + 1
-            terms = [self.term(term, column) for term in objects]
+            terms = ["()" if term == _NIL else self.term(term, column) for term in objects]
             text = ", ".join(terms)
             if "[" in text or column + len(text) > _WIDTH:
                 text = (" ,\n" + " " * column).join(terms)
@@ -72,8 +73,6 @@ class _Writer:
     def term(self, term: Any, column: int) -> str:
         if isinstance(term, Literal):
             return self.literal(term)
-        if term == NamedNode(RDF + "nil"):
-            return "()"
         if isinstance(term, NamedNode):
             namespace, mark, local = term.value.rpartition("#" if "#" in term.value else "/")
             prefix = self.prefixes.get(namespace + mark)

@@ -9,6 +9,7 @@ from xml.sax.saxutils import escape
 from pyoxigraph import Literal, NamedNode
 
 from kgwf.datatypes import coerce
+from kgwf.errors import ExpressionError
 from kgwf.expressions import xquery
 from kgwf.expressions.xquery import NAME
 from kgwf.formats.yawl.decompositions import (
@@ -22,6 +23,7 @@ from kgwf.formats.yawl.decompositions import (
     Variable,
     Warn,
 )
+from kgwf.text import brief
 from kgwf.values import encode, lexical
 
 _ELEMENT = re.compile(rf"<({NAME})\s*(?:/>|>(.*)</\1\s*>)", re.DOTALL)
@@ -62,9 +64,15 @@ class Document:
 def signed(root: str, names: list[str], query: str, warn: Warn, result: str | None) -> Literal:
     """An XQuery literal. YAWL loads a faulty query and fails on reaching it, and so do we."""
     query = query.strip()
-    if fault := xquery.syntax_error(query):
-        warn(f"a case will get an incident at the query {query[:80]!r}, which is faulty: {fault}")
-        message = escape(f"the YAWL file has a faulty query here: {query}").replace("'", "''")
+    try:
+        fault = xquery.fault_in(query)
+    except ExpressionError as error:
+        fault = str(error)
+    if fault:
+        warn(f"a case will get an incident at the query {brief(query)}: {fault}")
+        message = escape(f"the YAWL file has a query here that cannot run: {query}").replace(
+            "'", "''"
+        )
         query, names = f"error((), '{message}')", []
     signature = f"(: {root}({', '.join(names)}){f' as {result}' if result else ''} :)"
     return Literal(f"{signature} {query}", datatype=NamedNode(xquery.DATATYPE))
