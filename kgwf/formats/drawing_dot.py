@@ -89,7 +89,8 @@ def _node(node: Node) -> str:
     middle = "".join(f"<tr><td>{row}</td></tr>" for row in rows)
     middle = f'<td><table border="0" cellspacing="0" cellpadding="1">{middle}</table></td>'
     cells = "<vr/>".join(filter(None, [badge(node.join), middle, badge(node.split)]))
-    label = f'<table border="0" cellspacing="0" cellpadding="5" color="{outline}"><tr>{cells}</tr></table>'
+    table = f'border="0" cellspacing="0" cellpadding="5" color="{outline}"'
+    label = f"<table {table}><tr>{cells}</tr></table>"
     look = 'shape=box style="rounded,filled" margin="0.05,0.02" height=0.45'
     look += " peripheries=2" if node.shape == "subnet" else ""
     look += " penwidth=2" if node.status else ""

@@ -1,5 +1,6 @@
 """What a picture of a net shows, whatever its format. Text here is plain; writers escape it."""
 
+import re
 import textwrap
 import unicodedata
 from collections.abc import Collection, Iterator, Mapping
@@ -35,6 +36,7 @@ STROKES = {
 }
 INK = "#1c2330"
 
+_EDGE_WIDTH = 26
 _CANCEL_ARROWS = 5  # more would hide the flow, so they are listed in the task instead
 
 
@@ -102,15 +104,7 @@ def sketch(net: Net, id: str, state: NetState, notes: Mapping[tuple[str, str], s
         node = _node(net, task, here, state)
         nodes.append(node)
         edges += [Edge(places[place], here, "flow") for place in task.preset if place in places]
-        exits: dict[tuple[str, Stroke], Edge] = {}
-        for flow, stroke, text in _exits(task):
-            between = net.places[flow.place].between
-            target = tasks[between[1]] if between else places[flow.place]
-            edge = exits.setdefault((flow.place, stroke), Edge(here, target, stroke))
-            edge.lines += _wrap(f"or {text}" if edge.lines and text else text, 26)
-        for place, edge in {place: edge for (place, _), edge in reversed(exits.items())}.items():
-            edge.tokens = "" if place in places else _dots(state.tokens.get(place, 0))
-        edges += exits.values()
+        edges += _flows(net, task, tasks, places, state)
 
         cancelled = {tasks[name]: name for name in task.withdraws if name in tasks}
         cancelled |= {places[name]: name for name in task.empties if name in places}
@@ -130,6 +124,23 @@ def sketch(net: Net, id: str, state: NetState, notes: Mapping[tuple[str, str], s
         for line in notes.get((net.name, task.name), "").splitlines():
             node.details += _wrap(line, 36)
     return Sketch(id, " ".join(_wrap(net.label or net.name, 80)), nodes, edges)
+
+
+def _flows(
+    net: Net, task: Task, tasks: Mapping[str, str], places: Mapping[str, str], state: NetState
+) -> list[Edge]:
+    """The arrows out of a task. The first one through an implied condition shows its tokens."""
+    edges: dict[tuple[str, Stroke], Edge] = {}
+    drawn = set(places)
+    for flow, stroke, text in _exits(task):
+        between = net.places[flow.place].between
+        target = tasks[between[1]] if between else places[flow.place]
+        edge = edges.setdefault((flow.place, stroke), Edge(tasks[task.name], target, stroke))
+        edge.lines += _wrap_guard(f"or {text}" if edge.lines and text else text)
+        if flow.place not in drawn:
+            drawn.add(flow.place)
+            edge.tokens = _dots(state.tokens.get(flow.place, 0))
+    return list(edges.values())
 
 
 def _is_bridge(net: Net, task: Task) -> bool:
@@ -158,6 +169,8 @@ def _node(net: Net, task: Task, id: str, state: NetState) -> Node:
 
 
 def _details(task: Task) -> Iterator[str]:
+    if task.label and task.label.casefold() != task.name.casefold():
+        yield task.name  # commands go by it
     if task.subnet:
         yield f"sub-net {task.subnet}"
     if task.for_each:
@@ -231,6 +244,14 @@ def _text(number: int | Expression) -> str:
 
 def _dots(tokens: int) -> str:
     return "●" * tokens if tokens < 4 else f"● ×{tokens}"
+
+
+def _wrap_guard(text: str) -> list[str]:
+    """Lines break before || and &&, if the parts are few."""
+    parts = re.split(r" (?=\|\||&&)", text)
+    if len(text) <= _EDGE_WIDTH or len(parts) > 3:
+        parts = [text]
+    return [line for part in parts for line in _wrap(part, _EDGE_WIDTH)]
 
 
 def _wrap(text: str, width: int) -> list[str]:

@@ -87,3 +87,19 @@ def fan(width, split="AND", join="AND"):
         | dict.fromkeys(branches, "join")
         | {"join": ("end", {"join": join})}
     )
+
+
+def branches(width, split, join, *, routing=False, then="end", **deciders):
+    """Tasks of parallel branches that hold, in turn, a choice, a loop, a race and a fork."""
+    choice = {"split": "XOR", "routing": routing, **deciders}
+    tasks = {"split": (" ".join(f"a{n}" for n in range(width)), {"split": split})}
+    for n in range(width):
+        a, x, y, z = (f"{letter}{n}" for letter in "axyz")
+        merge, rival = ("join", {"join": "XOR"}), (z, {"inputs_from": f"c{n}"})
+        tasks |= [
+            {a: (f"{x} {y}", choice), x: z, y: z, z: merge},
+            {a: (x, {"join": "XOR"}), x: (f"{a} join", choice)},
+            {a: f"c{n}", x: rival, y: rival, z: merge},
+            {a: f"{x} {y}", x: z, y: z, z: ("join", {"routing": routing})},
+        ][n % 4]
+    return tasks | {"join": (then, {"join": join, "routing": routing})}

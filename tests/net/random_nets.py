@@ -3,9 +3,10 @@
 import random
 from itertools import count
 
+from net.nets import net
+
 from kgwf.model import Timer
 from kgwf.values import Duration
-from net.nets import net
 
 GATES = ["AND", "XOR", "OR"]
 
