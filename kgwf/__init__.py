@@ -1,1 +1,47 @@
 """A durable workflow runtime on an RDF knowledge graph."""
+
+from kgwf.clock import ManualClock
+from kgwf.engine import Engine
+from kgwf.errors import (
+    ConflictError,
+    DataError,
+    ForbiddenError,
+    KgwfError,
+    NotFoundError,
+    QueryError,
+    SpecError,
+    StoreError,
+    TaskError,
+)
+from kgwf.operations.drawing import draw_file
+from kgwf.operations.snapshots import restore
+from kgwf.operations.workflows import validate
+from kgwf.values import Duration, Iri
+from kgwf.views import Case, Event, Incident, Item, Receipt, Workflow
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Case",
+    "ConflictError",
+    "DataError",
+    "Duration",
+    "Engine",
+    "Event",
+    "ForbiddenError",
+    "Incident",
+    "Iri",
+    "Item",
+    "KgwfError",
+    "ManualClock",
+    "NotFoundError",
+    "QueryError",
+    "Receipt",
+    "SpecError",
+    "StoreError",
+    "TaskError",
+    "Workflow",
+    "draw_file",
+    "restore",
+    "validate",
+]

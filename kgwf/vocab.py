@@ -33,6 +33,9 @@ ACTOR = OWN + "actor:"  # + name: an actor who is not a participant
 SPEC = OWN + "spec:"  # + version: a version of a workflow, and its graph
 KNOWLEDGE = OWN + "knowledge:"  # + name: a graph of the users' own
 ENGINE_GRAPH = OWN + "engine"  # the engine's own records
+ACTOR_GRAPH = OWN + "actors"  # the names of actors who are not participants
+MESSAGE_GRAPH = OWN + "messages"  # kept messages, and the ids of sent ones
+REQUEST_GRAPH = OWN + "requests"  # idempotency keys, with what their commands returned
 LABEL_GRAPH = OWN + "labels"  # names and labels of the authors' IRIs, from the current versions
 
 

@@ -1,0 +1,98 @@
+"""Finds a case or one of its parts by an id, or by a unique prefix of one."""
+
+import re
+from typing import Any
+
+from kgwf.core.core import Core
+from kgwf.core.lookups import select
+from kgwf.errors import ConflictError, NotFoundError
+from kgwf.history.replay import by_subject
+from kgwf.runtime.events import Event, read_event
+from kgwf.runtime.parts import Activity, case_id_of, short
+from kgwf.runtime.state import Case
+from kgwf.values import Iri, decode
+from kgwf.vocab import CASE, EVENT, ITEM, WF
+
+_CASE_ID, _PART_ID = 16, 28
+_HEX = re.compile("[0-9a-f]{1,28}")
+_ENDINGS = {
+    "TaskCompleted": "completed",
+    "ActivityCompleted": "completed",
+    "TaskSkipped": "skipped",
+    "TaskWithdrawn": "withdrawn",
+    "TaskCancelled": "cancelled",
+    "ActivityCancelled": "cancelled",
+    "ErrorCaught": "ended by an error",
+}
+_LISTS = {"case": "cases", "item": "items", "incident": "incidents"}
+
+
+def full_id(core: Core, given: Any, *kinds: str) -> str:
+    """`kinds` are what it may name: "case", "item" or "incident"."""
+    text = short(given.strip().lower()) if isinstance(given, str) else ""
+    if _HEX.fullmatch(text):
+        if len(text) == _PART_ID and kinds != ("case",):
+            return text
+        if len(text) == _CASE_ID and "case" in kinds and core.case(text):
+            return text
+        # What is over counts only where nothing present has the prefix.
+        for searches in (kinds, ["past-item"] * ("item" in kinds)):
+            found = [
+                short(row[0])
+                for search in searches
+                for row in select(core.store, f"{search}-by-prefix", prefix=text)
+            ]
+            if len(found) > 1:
+                examples = ", ".join(sorted(found)[:3])
+                raise NotFoundError(f"several ids begin with {text}, such as {examples}; give more")
+            if found:
+                return found[0]
+    raise _unknown(given, kinds)
+
+
+def _unknown(given: Any, kinds: tuple[str, ...]) -> NotFoundError:
+    what = " or ".join(kinds)
+    return NotFoundError(f"no {what} has the id {given!r:.80}; `{_LISTS[kinds[0]]}` lists them")
+
+
+def find_case(core: Core, given: Any) -> Case:
+    return locate(core, given, "case")[0]
+
+
+def locate(core: Core, given: Any, *kinds: str) -> tuple[Case, Iri]:
+    id = full_id(core, given, *kinds)
+    case = core.case(case_id_of(id))
+    if case is None:
+        raise _unknown(given, kinds)
+    return case, Iri((CASE if len(id) == _CASE_ID else ITEM) + id)
+
+
+def activity(core: Core, case: Case, iri: Iri) -> Activity:
+    """Refuses with what became of one that is over."""
+    if found := case.activities.get(iri):
+        return found
+    events = _events_of(core, case, iri)
+    ending = next((event for event in reversed(events) if event.type in _ENDINGS), None)
+    if ending is None:
+        raise _unknown(short(iri), ("item",))
+    tasks = {iri: task.name for (_, iri), task in case.layout.written.items()}
+    task = tasks.get(events[0].facts["task"], events[0].facts["task"])
+    who = f" by {core.actors.name(ending.facts['actor'])}" if "actor" in ending.facts else ""
+    why = f": {ending.facts['reason']}" if "reason" in ending.facts else ""
+    raise ConflictError(
+        f"item {short(iri)[:8]} ('{task}') is no longer open. It was {_ENDINGS[ending.type]}{who} "
+        f"at {ending.at:%Y-%m-%d %H:%M:%S} UTC{why}"
+    )
+
+
+def _events_of(core: Core, case: Case, item: Iri) -> list[Event]:
+    match = core.store.match
+    tasks = {str(item): Iri(decode(q.object)) for q in match(item, WF + "task", None, case.iri)}
+    ids = sorted(id for id in by_subject(match(None, WF + "item", item, case.iri)))
+    events = [
+        read_event(id, by_subject(match(id, None, None, case.iri))[id], tasks)
+        for id in ids
+        if id.startswith(EVENT)
+    ]
+    pending = core.open_transaction.sealed if core.open_transaction else []
+    return events + [e for sealed in pending for e in sealed.events if e.subject == item]

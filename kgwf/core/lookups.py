@@ -1,0 +1,16 @@
+"""The engine's own queries, which are in queries/engine/."""
+
+from string import Template
+from typing import Any
+
+from kgwf import resources
+from kgwf.store import Store
+from kgwf.values import Value, decode, encode
+
+
+def select(store: Store, name: str, **parameters: Value | None) -> list[tuple[Any, ...]]:
+    """`$name` in the file stands for a parameter; None is UNDEF, for use in VALUES."""
+    terms = {key: "UNDEF" if value is None else encode(value) for key, value in parameters.items()}
+    text = Template(resources.read(f"queries/engine/{name}.rq")).substitute(terms)
+    rows = store.query(text).rows
+    return [tuple(None if term is None else decode(term) for term in row) for row in rows]

@@ -1,0 +1,47 @@
+"""The engine's own records, such as kept messages, as one transaction sees and changes them."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from kgwf.store import Delta, Store
+from kgwf.values import Value, decode, encode
+from kgwf.vocab import WF
+
+Facts = dict[str, Any]  # each is a quad, with the `wf:` term of that name as its predicate
+
+
+class Records:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self.changed: dict[tuple[str, str], Facts] = {}
+
+    def get(self, graph: str, iri: str) -> Facts:
+        """Empty where there is none."""
+        if (graph, iri) in self.changed:
+            return dict(self.changed[graph, iri])
+        return self._stored(graph, iri)
+
+    def _stored(self, graph: str, iri: str) -> Facts:
+        quads = self._store.match(iri, None, None, graph)
+        return {quad.predicate.value.removeprefix(WF): decode(quad.object) for quad in quads}
+
+    def find(self, graph: str, fact: str, value: Value | None = None) -> dict[str, Facts]:
+        """The records that have the fact, with that value if one is given."""
+        iris = {str(decode(q.subject)) for q in self._store.match(None, WF + fact, value, graph)}
+        iris.update(iri for where, iri in self.changed if where == graph)
+        found = {iri: self.get(graph, iri) for iri in sorted(iris)}
+        return {i: f for i, f in found.items() if fact in f and value in (None, f[fact])}
+
+    def put(self, graph: str, iri: str, facts: Mapping[str, Value | None]) -> None:
+        """Replace the record. No facts remove it."""
+        self.changed[graph, iri] = {name: v for name, v in facts.items() if v is not None}
+
+    def deltas(self) -> Iterator[Delta]:
+        for (graph, iri), facts in self.changed.items():
+            old, new = _lines(iri, self._stored(graph, iri)), _lines(iri, facts)
+            if old != new:
+                yield Delta(graph, new - old, old - new)
+
+
+def _lines(iri: str, facts: Facts) -> set[str]:
+    return {f"<{iri}> <{WF}{name}> {encode(value)}" for name, value in facts.items()}

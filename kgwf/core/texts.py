@@ -1,0 +1,47 @@
+"""Checks the names, keys and times that callers give."""
+
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from kgwf import limits
+from kgwf.errors import DataError
+from kgwf.values import Duration
+
+
+def checked_text(text: Any, what: str) -> str:
+    if not isinstance(text, str) or not text:
+        raise DataError(f"{what} must be a text that is not empty, not {text!r:.60}")
+    if len(text) > limits.NAME_CHARACTERS:
+        raise DataError(f"{what} may have at most {limits.NAME_CHARACTERS:,} characters")
+    if not text.isascii() and text != note(text):
+        raise DataError(f"{what} is not valid Unicode: {text!r:.60}")
+    return text if type(text) is str else "".join(text)  # an Iri would be stored as one
+
+
+def note(text: Any) -> str | None:
+    """A reason or an error message. It is cut and mended, since refusing it would lose more."""
+    if text is None:
+        return None
+    return f"{text}"[: limits.NOTE_CHARACTERS].encode(errors="replace").decode()
+
+
+def in_utc(moment: Any, what: str) -> datetime:
+    """A time without a zone is in UTC."""
+    if not isinstance(moment, datetime):
+        raise DataError(f"{what} must be a datetime, not {moment!r:.60}")
+    try:
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except OverflowError:
+        raise DataError(f"{what} is outside the years 1 to 9999") from None
+
+
+def later(now: datetime, by: Any, what: str) -> datetime:
+    if not isinstance(by, timedelta | Duration):
+        raise DataError(f"{what} must be a timedelta, not {by!r:.60}")
+    try:
+        moment = by.after(now) if isinstance(by, Duration) else now + by
+    except (OverflowError, ValueError):
+        raise DataError(f"{what} reaches past the year 9999") from None
+    if moment < now:
+        raise DataError(f"{what} must not be negative")
+    return moment

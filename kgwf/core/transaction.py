@@ -1,0 +1,111 @@
+"""The way of a command: decide and apply, seal with a receipt, and commit all or nothing."""
+
+from collections.abc import Callable
+from datetime import datetime
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from kgwf.core.records import Records
+from kgwf.history.receipts import Sealed, head_lines, seal
+from kgwf.runtime.settle import settle
+from kgwf.runtime.state import Case
+from kgwf.runtime.step import Step
+from kgwf.runtime.timers import fire_timer
+from kgwf.store import Delta
+from kgwf.values import Iri
+from kgwf.vocab import ENGINE_GRAPH, WF, XSD
+
+if TYPE_CHECKING:
+    from kgwf.core.core import Core
+
+Decision = Callable[[Step], object]
+
+
+def serial_line(serial: int) -> str:
+    return f'<{ENGINE_GRAPH}> <{WF}serial> "{serial}"^^<{XSD}integer>'
+
+
+class Transaction:
+    """Exists only while the engine's lock is held."""
+
+    def __init__(self, core: "Core", now: datetime) -> None:
+        self.core = core
+        self.now = now
+        self.nesting = 0
+        self.ticket: int | None = None
+        self._begin()
+
+    def _begin(self) -> None:
+        self.serial = self.core.serial
+        self.sealed: list[Sealed] = []
+        self.deltas: list[Delta] = []
+        self.cases: dict[str, Case] = {}  # changed in memory, and not yet in the store
+        self._actors: set[Iri] = set()
+        self.__dict__.pop("records", None)
+
+    @cached_property
+    def records(self) -> Records:
+        return Records(self.core.store)
+
+    def fire_overdue(self, case: Case) -> None:
+        """Its timers go before any command, and stand even if that is then refused."""
+        alone = not (self.nesting or self.deltas or "records" in self.__dict__)
+        while (timer := case.next_timer()) and timer.facts["due"] <= max(self.now, case.updated_at):
+            self.step(case, lambda step, timer=timer: fire_timer(step, timer))  # type: ignore[misc]
+            if alone:
+                self.commit()
+
+    def step(self, case: Case, decide: Decision, actor: Iri | None = None) -> Sealed | None:
+        """One command on one case, with all that follows from it. None if it made no event."""
+        core = self.core
+        step = Step(case, core, self.serial + 1, self.now, actor)
+        try:
+            decide(step)
+            settle(step)
+            for follow_up in core.follow_ups:
+                follow_up(self, step)
+        finally:
+            if step.events:
+                self.cases[case.id] = case
+        if not step.events:
+            return None
+        old_head = head_lines(case) if case.steps else []
+        self.serial += 1
+        sealed, added, removed = seal(case, self.serial, step.events)
+        self.sealed.append(sealed)
+        self.deltas.append(
+            Delta(case.iri, added + sealed.lines + head_lines(case), removed + old_head)
+        )
+        if actor and actor not in core.actors.stored and actor not in self._actors:
+            self._actors.add(actor)
+            self.deltas.append(core.actors.introduce(actor))
+        if case.postings:
+            core.indexes.post(case.postings)
+            case.postings = []
+        return sealed
+
+    def commit(self) -> None:
+        core = self.core
+        if "records" in self.__dict__:
+            self.deltas += self.records.deltas()
+        if not self.deltas:
+            return
+        if self.sealed:
+            old = [serial_line(core.serial)] if core.serial else []
+            self.deltas.append(Delta(ENGINE_GRAPH, [serial_line(self.serial)], old))
+        self.ticket = core.store.append(self.deltas)
+        core.serial = self.serial
+        core.indexes.commit()
+        core.actors.stored |= self._actors
+        for case in self.cases.values():
+            core.cases.keep(case)
+        core.subscriptions.queue(self.ticket, self.sealed)
+        core.wake()
+        self._begin()
+
+    def roll_back(self) -> None:
+        """What the caches hold of it goes; the store never saw it."""
+        for id in self.cases:
+            self.core.cases.drop(id)
+        self.core.indexes.roll_back()
+        self._begin()

@@ -1,0 +1,110 @@
+"""Copies what the runtime holds into what the API hands out."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from typing import Any
+
+from kgwf import model, views
+from kgwf.core.core import Core
+from kgwf.datatypes import TYPES
+from kgwf.errors import ExpressionError
+from kgwf.runtime import data, parts, scoping
+from kgwf.runtime.items import lease_token
+from kgwf.runtime.parts import Activity, Part, short
+from kgwf.runtime.state import Case
+from kgwf.runtime.step import Step, timer_of
+from kgwf.values import Value, to_python
+
+
+def _data(values: Mapping[str, Value | None], declared: Iterable[str]) -> dict[str, Any]:
+    """In the order of declaration, which the store does not keep."""
+    names = dict.fromkeys([*declared, *sorted(values)])
+    return {name: to_python(values[name]) for name in names if values.get(name) is not None}
+
+
+def variable_view(name: str, variable: model.Variable | None) -> views.Variable:
+    if variable is None:
+        return views.Variable(name, None)
+    default = to_python(variable.default)
+    return views.Variable(name, TYPES[variable.type], variable.required, default, variable.label)
+
+
+def workflow_view(
+    spec: model.Spec, current: bool, warnings: Iterable[object] = ()
+) -> views.Workflow:
+    variables = [variable_view(name, variable) for name, variable in spec.root.variables.items()]
+    notes = [str(warning) for warning in warnings]
+    return views.Workflow(
+        spec.name, spec.version, spec.root.iri, spec.root.label, current, variables, notes
+    )
+
+
+def item_view(core: Core, case: Case, item: Activity) -> views.Item:
+    task, facts = item.task, item.facts
+    inputs: dict[str, Value | None] = dict(item.data)
+    if item.status == parts.ENABLED:  # its inputs are fixed only when it starts
+        inputs = dict(scoping.copied_inputs(case, item))
+        if task.computed_inputs and item.kind == "item":
+            with suppress(ExpressionError):
+                inputs |= data.computed_inputs(Step(case, core, 0, core.now()), item)
+    outputs = [variable_view(name, scoping.declaration(case, task, name)) for name in task.outputs]
+    for output in outputs:  # a net's variable is required at launch, not of each task
+        output.required = output.required and output.name in task.variables
+    timed = item.parent if item.is_instance else item
+    timer = timer_of(timed, "expiry") if timed.attached else None
+    return views.Item(
+        id=short(item.id),
+        case=case.id,
+        workflow=case.spec.name,
+        task=task.name,
+        path=item.path,
+        status=parts.word(item.status) if "listed" in facts else "suspended",
+        data=_data(inputs, case.spec.nets[task.net].variables) if inputs else {},
+        outputs=outputs,
+        enabled_at=facts["enabledAt"],
+        label=task.label,
+        actor=core.actors.name(facts["startedBy"]) if "startedBy" in facts else None,
+        handler=task.handler,
+        awaits=task.awaits.message if task.awaits else None,
+        deadline=timer.facts["deadline"] if timer else None,
+        attempt=facts.get("failed", 0) + 1,
+        lease=lease_token(item),
+    )
+
+
+def incident_view(case: Case, incident: Part) -> views.Incident:
+    activity, facts = incident.parent, incident.facts
+    on_task = activity is not case.root
+    return views.Incident(
+        id=short(incident.id),
+        case=case.id,
+        task=activity.task.name if on_task else None,
+        path=activity.path or None,
+        item=short(activity.id) if on_task else None,
+        cause=facts["cause"],
+        message=facts["reason"],
+        code=facts.get("errorCode"),
+        at=facts["openedAt"],
+    )
+
+
+def case_view(case: Case) -> views.Case:
+    root = case.root
+    marking = {
+        f"{scope.path}/{place}" if scope.path else place: count
+        for scope in case.activities.values()
+        for place, count in sorted(scope.marking.items())
+    }
+    return views.Case(
+        id=case.id,
+        workflow=case.spec.name,
+        version=case.spec.version,
+        status=parts.word(case.status),
+        key=root.facts.get("launchKey"),
+        data=_data(root.data, case.spec.root.variables),
+        marking=marking,
+        incidents=[incident_view(case, incident) for incident in case.incidents.values()],
+        steps=case.steps,
+        launched_at=root.facts["launchedAt"],
+        updated_at=case.updated_at,
+    )

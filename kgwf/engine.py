@@ -1,0 +1,180 @@
+"""The facade. What each method does is defined once, in `kgwf.operations`."""
+
+import copy
+import shutil
+import tempfile
+import weakref
+from collections.abc import Callable
+from datetime import timedelta
+from os import PathLike
+from pathlib import Path
+from typing import Self, TypeVar
+
+from kgwf import views
+from kgwf.clock import Clock, SystemClock
+from kgwf.core.core import Core, Handler
+from kgwf.core.texts import checked_text
+from kgwf.errors import DataError
+from kgwf.operations import (
+    breakers,
+    drawing,
+    explaining,
+    leases,
+    queries,
+)
+from kgwf.operations import cases as _cases
+from kgwf.operations import history as _history
+from kgwf.operations import incidents as _incidents
+from kgwf.operations import items as _items
+from kgwf.operations import messages as _messages
+from kgwf.operations import snapshots as _snapshots
+from kgwf.operations import workflows as _workflows
+from kgwf.operations.methods import command, job, view
+from kgwf.operations.runner import Runner
+from kgwf.store import Store
+from kgwf.values import Duration
+
+H = TypeVar("H", bound=Handler)
+
+
+class Engine:
+    """Runs workflows in a store, which is made if it is not there. Threads may share it.
+
+    Without `store`, the store is thrown away on closing. `workers` bounds how many handlers run at
+    once; with 1 they run on the thread that calls `run`. `default_timeout` is the timer of work
+    items that have none. `snapshots` is the git repository, if not `snapshots/` in the store.
+    """
+
+    def __init__(
+        self,
+        store: str | PathLike[str] | None = None,
+        clock: Clock | None = None,
+        *,
+        workers: int = 4,
+        default_timeout: timedelta | None = None,
+        max_open_cases: int | None = None,
+        snapshots: str | PathLike[str] | None = None,
+    ) -> None:
+        if workers < 1 or (max_open_cases or 0) < 0:
+            raise DataError("`workers` must be at least 1, and `max_open_cases` at least 0")
+        if default_timeout is not None and default_timeout <= timedelta():
+            raise DataError("`default_timeout` must be longer than zero")
+        directory = Path(tempfile.mkdtemp(prefix="kgwf-") if store is None else store).expanduser()
+        opened = Store(directory, durable=store is not None)
+        self._core = Core(
+            opened,
+            clock or SystemClock(),
+            follow_ups=(_messages.deliver_kept, breakers.count_outcomes),
+            snapshots=Path(snapshots).absolute() if snapshots else opened.directory / "snapshots",
+            default_timeout=Duration(0, default_timeout) if default_timeout else None,
+            max_open_cases=max_open_cases,
+        )
+        self._runner = Runner(self._core, workers)
+        self._once: str | None = None
+        self._release = weakref.finalize(self._core, _release, opened, store is None)
+
+    load = job(_workflows.load)
+    workflows = view(_workflows.workflows)
+    migrate = job(_workflows.migrate)
+    draw = view(drawing.draw)
+
+    launch = command(_cases.launch)
+    launch_many = command(_cases.launch_many)
+    case = view(_cases.case)
+    cases = view(_cases.cases)
+    why = view(explaining.why)
+    set_data = command(_cases.set_data)
+    suspend = command(_cases.suspend)
+    resume = command(_cases.resume)
+    cancel = command(_cases.cancel)
+    cancel_region = command(_cases.cancel_region)
+    compensate = command(_cases.compensate)
+
+    items = view(_items.items)
+    item = view(_items.item)
+    start = command(_items.start)
+    complete = command(_items.complete)
+    complete_many = command(_items.complete_many)
+    fail = command(_items.fail)
+    skip = command(_items.skip)
+    cancel_item = command(_items.cancel_item)
+    add_instance = command(_items.add_instance)
+    force_complete = command(_items.force_complete)
+
+    lease = job(leases.lease)
+    extend_lease = command(leases.extend_lease)
+    end_lease = command(leases.end_lease)
+
+    send = command(_messages.send)
+    messages = view(_messages.messages)
+    incidents = view(_incidents.incidents)
+    resolve = command(_incidents.resolve)
+
+    history = view(_history.history)
+    receipts = view(_history.receipts)
+    verify = view(_history.verify)
+    query = view(queries.query)
+    query_text = view(queries.query_text)
+    snapshot = job(_snapshots.snapshot)
+    snapshots = view(_snapshots.snapshots)
+    stats = view(explaining.stats)
+    health = view(explaining.health)
+
+    def once(self, key: str) -> Self:
+        """Give a command an idempotency key: `engine.once("request-7").complete(item_id)`."""
+        keyed = copy.copy(self)
+        keyed._once = checked_text(key, "an idempotency key")
+        return keyed
+
+    def handler(self, name: str) -> Callable[[H], H]:
+        """Register a function, plain or async, for the tasks with this `wf:handler`."""
+        checked_text(name, 'the name in `@engine.handler("name")`')
+
+        def register(function: H) -> H:
+            self._core.handlers[name] = function
+            self._core.wake()
+            return function
+
+        return register
+
+    def on(self, event_type: str, callback: Callable[[views.Event], object]) -> Callable[[], None]:
+        """Subscribe to a type of event, such as "TaskCompleted", or "*". The result stops it."""
+        return self._core.subscriptions.add(event_type, callback)
+
+    def run(self) -> int:
+        """Run handlers and due timers until nothing is due, and say how many there were."""
+        return self._runner.run()
+
+    def work(self) -> int:
+        """Keep running handlers and timers until `stop` is called, asleep while nothing is due."""
+        try:
+            return self._runner.run(forever=True)
+        finally:
+            self._runner.stopping = False
+
+    def stop(self) -> None:
+        """Let `work` return when the handlers that have begun are done. Any thread may call it."""
+        self._runner.stopping = True
+        self._core.wake()
+
+    def close(self) -> None:
+        """A handler that is still running will be run again after the store is next opened."""
+        self._core.closing = True
+        self._core.wake()
+        self._runner.close()
+        with self._core.lock:
+            self._release()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def _release(store: Store, throw_away: bool) -> None:
+    try:
+        store.close()
+    finally:
+        if throw_away:
+            shutil.rmtree(store.directory, ignore_errors=True)

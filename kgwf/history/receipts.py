@@ -1,0 +1,150 @@
+"""Chains each command's hash to the one before. docs/receipts.md gives the encoding."""
+
+from collections.abc import Callable, Iterable, Sequence
+from hashlib import sha256
+from typing import NamedTuple
+
+from kgwf import views
+from kgwf.runtime.events import Event
+from kgwf.runtime.parts import short
+from kgwf.runtime.state import Case
+from kgwf.values import Iri, encode, to_python
+from kgwf.vocab import STEP, WF, XSD
+
+ActorNames = Callable[[Iri], str]
+
+_ACTIONS = {
+    "CaseLaunched": "launch",
+    "CaseScheduled": "schedule",
+    "CaseCancelled": "cancel",
+    "CompensationStarted": "compensate",
+    "CaseMigrated": "migrate",
+    "RegionCancelled": "cancel_region",
+    "TimerFired": "timer",
+    "ReminderDue": "remind",
+    "MessageReceived": "send",
+    "InstanceAdded": "add_instance",
+    "DataSet": "set_data",
+    "CaseSuspended": "suspend",
+    "TaskSuspended": "suspend",
+    "CaseResumed": "resume",
+    "TaskResumed": "resume",
+    "TaskFailed": "fail",
+    "TaskCompleted": "complete",
+    "TaskSkipped": "skip",
+    "TaskStarted": "start",
+    "TaskLeased": "lease",
+    "IncidentResolved": "resolve",
+    "TaskCancelled": "cancel_item",
+    "ActivityCancelled": "cancel_item",
+}
+
+
+class Sealed(NamedTuple):
+    """A command as history has it."""
+
+    case: str
+    step: int
+    serial: int
+    events: Sequence[Event]
+    state_before: str
+    state_after: str
+    previous: str
+    hash: str
+    lines: list[str]  # of its events and its receipt
+
+
+def step_iri(serial: int) -> str:
+    return f"{STEP}{serial:012}"
+
+
+def hash_of_lines(lines: Iterable[str]) -> int:
+    """A sum, so that a step costs what it changes and not what the case holds."""
+    return sum([int.from_bytes(sha256(line.encode()).digest()) for line in lines])
+
+
+def seal(case: Case, serial: int, events: Sequence[Event]) -> tuple[Sealed, list[str], list[str]]:
+    """Move the case's head past events that it has applied; also give the state added and gone."""
+    added = [line for line, came in case.changes.items() if came]
+    removed = [line for line, came in case.changes.items() if not came]
+    case.changes = {}
+    before, previous = case.state_hash, case.receipt_hash
+    after = f"{(int(before, 16) + hash_of_lines(added) - hash_of_lines(removed)) % 2**256:064x}"
+    at = encode(events[0].at)
+    lines = [line for event in events for line in event.lines(case.iri, at)]
+    lines.sort()
+    case.steps += 1
+    header = f"kgwf receipt 1\n{case.iri}\n{case.steps}\n{previous}\n{before}\n{after}\n"
+    digest = sha256((header + "\n".join(lines)).encode()).hexdigest()
+    case.serial, case.updated_at = serial, events[0].at
+    case.state_hash, case.receipt_hash = after, digest
+    lines.append(f'<{step_iri(serial)}> <{WF}hash> "{digest}"')
+    sealed = Sealed(case.id, case.steps, serial, events, before, after, previous, digest, lines)
+    return sealed, added, removed
+
+
+def head_lines(case: Case) -> list[str]:
+    start = f"<{case.iri}> <{WF}"
+    return [
+        f"{start}head> <{step_iri(case.serial)}>",
+        f'{start}steps> "{case.steps}"^^<{XSD}integer>',
+        f'{start}stateHash> "{case.state_hash}"',
+    ]
+
+
+def receipt(sealed: Sealed, names: ActorNames) -> views.Receipt:
+    events = sealed.events
+    main = _main_event(events)
+    actor = next((event.facts["actor"] for event in events if "actor" in event.facts), None)
+    given = next((e.given for e in events if e.given and e.subject == main.subject), {})
+    return views.Receipt(
+        sealed.case,
+        sealed.step,
+        _ACTIONS.get(main.type, main.type),
+        main.task.name if main.task else None,
+        names(actor) if actor else None,
+        main.at,
+        {name: to_python(value) for name, value in given.items()},
+        [event.task.name for event in events if event.type == "TaskEnabled" and event.task],
+        sealed.state_before,
+        sealed.state_after,
+        sealed.previous,
+        sealed.hash,
+    )
+
+
+def _main_event(events: Sequence[Event]) -> Event:
+    """The event that the command asked for, as against those that lead up to it or follow."""
+    for event in events:
+        if event.type in ("CaseCancelled", "CompensationStarted", "CaseMigrated"):
+            return event
+    first = next((e for e in events if e.type in _ACTIONS and not _closes_in_passing(e)), events[0])
+    if first.type != "TaskStarted":
+        return first
+    endings = ("TaskCompleted", "TaskFailed")
+    return next((e for e in events if e.type in endings and e.subject == first.subject), first)
+
+
+def _closes_in_passing(event: Event) -> bool:
+    return event.type == "IncidentResolved" and event.facts["resolution"] != "retried"
+
+
+def event_view(event: Event, case: str, step: int, names: ActorNames) -> views.Event:
+    details = {
+        fact: list(value) if isinstance(value, tuple) else to_python(value)
+        for fact, value in sorted(event.facts.items())
+        if fact not in ("actor", "task", "router")
+    }
+    item = short(event.subject)
+    return views.Event(
+        event.id,
+        event.type,
+        case,
+        step,
+        event.at,
+        None if item == case else item,
+        event.task.name if event.task else None,
+        names(event.facts["actor"]) if "actor" in event.facts else None,
+        {name: to_python(value) for name, value in sorted({**event.given, **event.set}.items())},
+        details,
+    )

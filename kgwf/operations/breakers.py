@@ -1,0 +1,59 @@
+"""Circuit breakers: after failures in a row, a task's items wait instead of failing too.
+
+A breaker belongs to the task's IRI, so it spans cases and versions.
+"""
+
+from datetime import datetime
+
+from kgwf.core.records import Facts
+from kgwf.core.transaction import Transaction
+from kgwf.runtime.parts import case_id_of
+from kgwf.runtime.step import Step
+from kgwf.values import Iri
+from kgwf.vocab import ENGINE_GRAPH, OWN, segment
+
+
+def _record(task_iri: str) -> str:
+    return f"{OWN}breaker:{segment(task_iri)}"
+
+
+def state(transaction: Transaction, task_iri: str) -> Facts:
+    return transaction.records.get(ENGINE_GRAPH, _record(task_iri))
+
+
+def count_outcomes(transaction: Transaction, step: Step) -> None:
+    for event in step.events:
+        task = event.task
+        if task is None or task.breaker is None:
+            continue
+        if event.type == "TaskCompleted" and "reason" not in event.facts:
+            transaction.records.put(ENGINE_GRAPH, _record(task.iri), {})
+        elif event.type == "TaskFailed":
+            failed = state(transaction, task.iri).get("failed", 0) + 1
+            until = step.now + task.breaker.reset if failed >= task.breaker.failures else None
+            facts: Facts = {"guards": Iri(task.iri), "failed": failed, "openUntil": until}
+            transaction.records.put(ENGINE_GRAPH, _record(task.iri), facts)
+
+
+def room(transaction: Transaction, task_iri: str) -> int | None:
+    """How many of the task's items may go to workers now; None for any number."""
+    facts = state(transaction, task_iri)
+    if "openUntil" not in facts:
+        return None
+    if facts["openUntil"] > transaction.now:
+        return 0
+    case = transaction.core.case(case_id_of(facts["trial"])) if "trial" in facts else None
+    trial = case.activities.get(facts["trial"]) if case else None
+    return 0 if trial and "lease" in trial.facts else 1
+
+
+def note_lease(transaction: Transaction, task_iri: str, item: Iri) -> None:
+    facts = state(transaction, task_iri)
+    if "openUntil" in facts:
+        transaction.records.put(ENGINE_GRAPH, _record(task_iri), facts | {"trial": item})
+
+
+def open_breakers(transaction: Transaction) -> dict[str, datetime]:
+    """When each open breaker allows a trial, by the task's IRI."""
+    found = transaction.records.find(ENGINE_GRAPH, "openUntil").values()
+    return {facts["guards"]: facts["openUntil"] for facts in found}

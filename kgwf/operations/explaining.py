@@ -1,0 +1,118 @@
+"""Says what a case is waiting for, and how the engine is doing."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from kgwf import views
+from kgwf.core.core import Core
+from kgwf.core.finding import find_case
+from kgwf.core.lookups import select
+from kgwf.core.transaction import Transaction
+from kgwf.operations import breakers
+from kgwf.runtime import parts
+from kgwf.runtime.parts import Activity, short
+from kgwf.runtime.waiting import blocked_joins
+from kgwf.views import Reason
+
+_TIMERS = {
+    "launch": "the case is to be launched",
+    "expiry": "the timer of '{}' runs out",
+    "reminder": "a reminder of '{}' is due",
+    "retry": "'{}' has failed, and is tried again",
+    "lease": "the lease on '{}' runs out",
+}
+
+
+def why(core: Core, case_id: str) -> list[Reason]:
+    """Say what a case is waiting for: items, handlers, timers, messages, joins and incidents."""
+    with core.transaction() as transaction:
+        case = find_case(core, case_id)
+        if case.status in parts.ENDED:
+            return [Reason("ended", f"the case is {parts.word(case.status)}")]
+        reasons = [
+            Reason("incident", i.facts["reason"], i.parent.path or None, _item_id(i.parent))
+            for i in case.incidents.values()
+        ]
+        if case.id in core.broken:
+            reasons.append(Reason("incident", f"the engine passes it over: {core.broken[case.id]}"))
+        if case.status == parts.SUSPENDED:
+            reasons.append(Reason("suspended", "the case is suspended; `resume` lets it go on"))
+        for activity in case.activities.values():
+            for kind, message in _waits(transaction, activity):
+                reasons.append(Reason(kind, message, activity.path or None, _item_id(activity)))
+        for scope in case.activities.values():
+            for task, message in blocked_joins(scope) if scope.net else ():
+                reasons.append(Reason("join", message, f"{scope.path}/{task}".lstrip("/")))
+        return reasons
+
+
+def _item_id(activity: Activity) -> str | None:
+    return short(activity.id) if activity.task else None
+
+
+def _when(moment: datetime) -> str:
+    return f"{moment:%Y-%m-%d %H:%M:%S} UTC"
+
+
+def _waits(transaction: Transaction, activity: Activity) -> Iterator[tuple[str, str]]:
+    facts, path = activity.facts, activity.path
+    timers = activity.having(parts.TIMER)
+    if "suspended" in facts:
+        yield "suspended", f"'{path}' is suspended; `resume` lets it go on"
+    if "address" in facts:
+        message, _, key = facts["address"].partition("\n")
+        yield (
+            "message",
+            f"'{path}' waits for the message '{message}'" + f" with the key '{key}'" * bool(key),
+        )
+    elif "worker" in facts:
+        yield "handler", f"'{path}' is with the worker '{facts['worker']}'"
+    elif "readyFor" in facts:
+        yield "handler", _handler_wait(transaction, activity)
+    elif "listed" in facts and not any(timer.facts["purpose"] == "retry" for timer in timers):
+        who = facts.get("startedBy")
+        by = f" by {transaction.core.actors.name(who)}" if who else ""
+        state = "is enabled" if activity.status == parts.ENABLED else f"was started{by}"
+        yield "item", f"'{path}' {state}, and waits for someone to complete it"
+    for timer in timers:
+        deadline = timer.facts["deadline"]
+        overdue = "due" in timer.facts and deadline <= transaction.now
+        late = "; that is past, and `run` or `kgwf work` will fire it" * overdue
+        yield "timer", f"{_TIMERS[timer.facts['purpose']].format(path)} at {_when(deadline)}{late}"
+
+
+def _handler_wait(transaction: Transaction, item: Activity) -> str:
+    task = item.task
+    if task.breaker and breakers.room(transaction, task.iri) == 0:
+        state = breakers.state(transaction, task.iri)
+        return (
+            f"'{item.path}' waits, as its circuit breaker is open after {state['failed']} failures "
+            f"in a row; one trial is allowed from {_when(state['openUntil'])}"
+        )
+    if task.handler in transaction.core.handlers:
+        return f"'{item.path}' is ready for its handler '{task.handler}'; `run` will call it"
+    return (
+        f"'{item.path}' waits for the handler '{task.handler}', which is not registered here; "
+        "register it, let a worker lease the item, or complete it by hand"
+    )
+
+
+def stats(core: Core) -> views.Stats:
+    """Count the cases by status, and the open items, timers and incidents."""
+    counts = dict(select(core.store, "counts"))
+    cases = {parts.word(status): counts.get(status, 0) for status in parts.CASE_STATUSES}
+    items, timers, incidents = (counts.get(k, 0) for k in (True, parts.TIMER, parts.INCIDENT))
+    return views.Stats(cases, items, timers, incidents, core.serial)
+
+
+def health(core: Core) -> views.Health:
+    """Say whether the engine can do its work, and if not, why."""
+    if core.store.failed:
+        return views.Health(False, ["the store cannot be written; make room and reopen it"])
+    problems = list(core.troubles.values())
+    if core.broken:
+        problems.append(f"{len(core.broken)} damaged cases are passed over; the log names them")
+    with core.transaction() as transaction:
+        for task, until in breakers.open_breakers(transaction).items():
+            problems.append(f"the circuit breaker of <{task}> is open; a trial from {_when(until)}")
+    return views.Health(not problems, problems)

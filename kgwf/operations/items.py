@@ -1,0 +1,165 @@
+"""The worklist, and what is done to its items."""
+
+from collections.abc import Iterator, Mapping
+from itertools import islice
+from typing import Any
+
+from kgwf import views
+from kgwf.core import finding
+from kgwf.core.core import Core
+from kgwf.core.lookups import select
+from kgwf.core.texts import checked_text, note
+from kgwf.core.viewing import item_view
+from kgwf.errors import ConflictError, DataError
+from kgwf.operations.commands import command, page
+from kgwf.runtime import instances
+from kgwf.runtime import items as decide
+from kgwf.runtime.parts import ENABLED, STARTED, Activity, word
+from kgwf.runtime.state import Case
+from kgwf.runtime.step import Step
+
+_ITEM = ("item",)
+
+
+def items(
+    core: Core,
+    case: str | None = None,
+    *,
+    status: str | None = None,
+    limit: int | None = None,
+    offset: int = 0,
+) -> list[views.Item]:
+    """List the open items, oldest first. Suspended ones show only with `status="suspended"`."""
+    if status not in (None, "enabled", "started", "suspended"):
+        raise DataError(f"an open item is enabled, started or suspended, not {status!r}")
+    window = page(limit, offset)
+    with core.reading():
+        found = (
+            (of, item)
+            for of, item in _candidates(core, case, status == "suspended")
+            if item.is_item
+            and item.status in (ENABLED, STARTED)
+            and ("listed" in item.facts) == (status != "suspended")
+            and status in (None, "suspended", word(item.status))
+        )
+        return [item_view(core, *each) for each in islice(found, window.start, window.stop)]
+
+
+def _candidates(
+    core: Core, case_id: str | None, suspended: bool
+) -> Iterator[tuple[Case, Activity]]:
+    if case_id is None and not suspended:
+        for _, iri in core.indexes.find("listed"):
+            yield from ((case, case.activities[iri]) for case in core.sound_cases([iri]))
+        return
+    if case_id is None:
+        cases = core.sound_cases(row[0] for row in select(core.store, "suspended-cases"))
+    else:
+        cases = iter([finding.find_case(core, case_id)])
+    for case in cases:
+        yield from ((case, activity) for activity in case.activities.values())
+
+
+def item(core: Core, item_id: str) -> views.Item:
+    """Show an open item."""
+    with core.reading():
+        case, iri = finding.locate(core, item_id, "item")
+        found = finding.activity(core, case, iri)
+        decide.check_workable(found)
+        return item_view(core, case, found)
+
+
+def start(core: Core, item_id: str, *, actor: str | None = None) -> views.Receipt:
+    """Start an item. That fixes its inputs, and withdraws its rivals in a deferred choice."""
+    return command(core, item_id, _ITEM, actor, decide.start)
+
+
+def complete(
+    core: Core,
+    item_id: str,
+    data: Mapping[str, Any] | None = None,
+    *,
+    actor: str | None = None,
+    lease: str | None = None,
+) -> views.Receipt:
+    """Complete an item with its outputs, starting it if need be."""
+    return command(core, item_id, _ITEM, actor, lambda s, i: decide.complete(s, i, data, lease))
+
+
+def complete_many(
+    core: Core, outputs: Mapping[str, Mapping[str, Any] | None], *, actor: str | None = None
+) -> list[views.Receipt]:
+    """Complete the items with these ids, all or none, in one commit."""
+    with core.transaction():
+        return [complete(core, id, data, actor=actor) for id, data in outputs.items()]
+
+
+def fail(
+    core: Core,
+    item_id: str,
+    code: str,
+    message: str | None = None,
+    *,
+    actor: str | None = None,
+    lease: str | None = None,
+) -> views.Receipt:
+    """Report a failed attempt. It is retried, caught by an error route, or becomes an incident."""
+    code, message = checked_text(code, "an error code"), note(message)
+    return command(
+        core, item_id, _ITEM, actor, lambda s, i: decide.fail(s, i, code, message, lease)
+    )
+
+
+def skip(
+    core: Core,
+    item_id: str,
+    data: Mapping[str, Any] | None = None,
+    *,
+    reason: str | None = None,
+    actor: str | None = None,
+) -> views.Receipt:
+    """Go on without an item's work, optionally with outputs in its place."""
+    why = note(reason) or "it was not needed"
+    return command(core, item_id, _ITEM, actor, lambda s, i: decide.skip(s, i, data, why))
+
+
+def cancel_item(
+    core: Core, item_id: str, reason: str | None = None, *, actor: str | None = None
+) -> views.Receipt:
+    """Cancel an item, and end its branch there. To let the branch go on, `skip` it."""
+    why = note(reason) or "it was cancelled from outside"
+    return command(core, item_id, _ITEM, actor, lambda s, i: decide.cancel_item(s, i, why))
+
+
+def add_instance(
+    core: Core, case_id: str, task: str, element: Any = None, *, actor: str | None = None
+) -> views.Receipt:
+    """Add an instance to a running multi-instance task, given by its name or path."""
+
+    def add(step: Step, _: Activity) -> None:
+        instances.add_instance(step, _group(step, task), element)
+
+    return command(core, case_id, ("case",), actor, add)
+
+
+def force_complete(
+    core: Core, case_id: str, task: str, *, actor: str | None = None
+) -> views.Receipt:
+    """Complete a multi-instance task with the results so far, and cancel its other instances."""
+
+    def finish(step: Step, _: Activity) -> None:
+        decide.skip(step, _group(step, task), None, "it was completed by force")
+
+    return command(core, case_id, ("case",), actor, finish)
+
+
+def _group(step: Step, task: str) -> Activity:
+    groups = [a for a in step.case.activities.values() if a.kind == "instances"]
+    groups = [group for group in groups if group.status in (ENABLED, STARTED)]
+    found = [g for g in groups if g.path == task] or [g for g in groups if g.task.name == task]
+    if len(found) == 1:
+        decide.check_active(step, found[0])
+        return found[0]
+    running = ", ".join(group.path for group in (found or groups)[:10]) or "none"
+    problem = "runs in several places; give its path" if found else "is not running instances"
+    raise ConflictError(f"'{task}' {problem} in case {step.case.id}. Running now: {running}.")

@@ -1,0 +1,50 @@
+"""Idempotency keys: a command that is sent again gives its first answer, and does nothing."""
+
+import json
+from collections.abc import Callable
+from datetime import timedelta
+from hashlib import sha256
+from typing import Any, TypeVar, cast
+
+from kgwf import limits
+from kgwf.core.codec import freeze, thaw
+from kgwf.core.core import Core
+from kgwf.core.lookups import select
+from kgwf.core.records import Facts
+from kgwf.core.texts import checked_text
+from kgwf.errors import ConflictError
+from kgwf.values import Json
+from kgwf.vocab import OWN, REQUEST_GRAPH
+
+R = TypeVar("R")
+
+
+def once(core: Core, key: str, request: Any, perform: Callable[[], R]) -> R:
+    """The answer is stored in the commit of the command itself. A refusal is not remembered."""
+    iri = OWN + "request:" + sha256(checked_text(key, "an idempotency key").encode()).hexdigest()
+    digest = sha256(json.dumps(freeze(request), sort_keys=True).encode()).hexdigest()
+    with core.transaction() as transaction:
+        known = transaction.records.get(REQUEST_GRAPH, iri)
+        if known and known["expires"] > transaction.now:
+            if known["digest"] != digest:
+                raise ConflictError(f"the idempotency key '{key}' was used for another command")
+            return cast(R, thaw(json.loads(known["content"].text)))
+        result = perform()
+        content = json.dumps(freeze(result))
+        if len(content) > limits.VALUE_BYTES:
+            raise ConflictError("the answer is too large to remember; send smaller batches")
+        expires = transaction.now + timedelta(days=limits.REMEMBERED_DAYS)
+        facts: Facts = {"digest": digest, "content": Json(content), "expires": expires}
+        transaction.records.put(REQUEST_GRAPH, iri, facts)
+        return result
+
+
+def forget_expired(core: Core) -> None:
+    """Remove the keys and messages that no longer count, at most once an hour."""
+    now = core.now()
+    if core.swept_at and abs(now - core.swept_at) < timedelta(hours=1):
+        return
+    core.swept_at = now
+    with core.transaction(wait=False) as transaction:
+        for graph, iri in select(core.store, "expired", now=now):
+            transaction.records.put(graph, iri, {})

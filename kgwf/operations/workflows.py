@@ -1,0 +1,126 @@
+"""Loading workflows, and moving cases between their versions."""
+
+from collections.abc import Mapping
+from os import PathLike
+from typing import TYPE_CHECKING
+
+from kgwf import views
+from kgwf.core.core import Core
+from kgwf.core.finding import find_case
+from kgwf.core.lookups import select
+from kgwf.core.specs import record_of
+from kgwf.core.transaction import Transaction
+from kgwf.core.viewing import workflow_view
+from kgwf.errors import NotFoundError
+from kgwf.model import Spec
+from kgwf.runtime import migration
+from kgwf.runtime.parts import short
+from kgwf.store import Delta
+from kgwf.text import suggest
+from kgwf.values import Iri
+from kgwf.vocab import ENGINE_GRAPH, LABEL_GRAPH
+
+if TYPE_CHECKING:
+    from kgwf.spec.load import Checked
+
+
+def check_file(path: str | PathLike[str], allow_unsound: bool) -> "Checked":
+    # Late, so that only a command that validates pays for the validators.
+    from kgwf.formats.sources import read_source
+    from kgwf.spec.load import check
+
+    return check(read_source(path), allow_unsound=allow_unsound)
+
+
+def validate(path: str | PathLike[str], *, allow_unsound: bool = False) -> views.Workflow:
+    """Check a file as `load` does, with no store. A SpecError has all of its problems."""
+    checked = check_file(path, allow_unsound)
+    return workflow_view(checked.main, False, checked.warnings)
+
+
+def load(core: Core, path: str | PathLike[str], *, allow_unsound: bool = False) -> views.Workflow:
+    """Check a file and make its workflows current. Running cases stay on their versions."""
+    return install(core, check_file(path, allow_unsound))
+
+
+def install(core: Core, checked: "Checked") -> views.Workflow:
+    with core.transaction() as transaction:
+        for spec in checked.specs:
+            if not core.specs.is_stored(spec):
+                transaction.deltas.append(
+                    Delta(spec.node, checked.lines[spec.version], exact=False)
+                )
+            facts = {"workflowName": spec.name, "current": Iri(spec.node)}
+            transaction.records.put(ENGINE_GRAPH, record_of(spec.name), facts)
+            core.specs.keep(spec)
+        _relabel(transaction, {line for lines in checked.labels.values() for line in lines})
+    return workflow_view(checked.main, True, checked.warnings)
+
+
+def _relabel(transaction: Transaction, new: set[str]) -> None:
+    """Each of an author's IRIs has its labels once: the latest, also where its task is gone."""
+    subjects = {line.split(" ", 1)[0][1:-1] for line in new}
+    match = transaction.core.store.match
+    old = {str(q.triple) for subject in subjects for q in match(subject, None, None, LABEL_GRAPH)}
+    if old != new:
+        transaction.deltas.append(Delta(LABEL_GRAPH, removed=old, exact=False))
+        transaction.deltas.append(Delta(LABEL_GRAPH, new, exact=False))
+
+
+def workflows(core: Core, *, all_versions: bool = False) -> list[views.Workflow]:
+    """List the loaded workflows."""
+    with core.reading():
+        current = set(core.specs.current.values())
+        specs = core.specs.versions() if all_versions else map(core.specs, current)
+        found = [workflow_view(spec, spec.node in current) for spec in specs]
+    return sorted(found, key=lambda view: (view.name, not view.current, view.version))
+
+
+def migrate(
+    core: Core,
+    workflow: str,
+    *,
+    to: str | None = None,
+    cases: list[str] | None = None,
+    rename: Mapping[str, str] | None = None,
+    dry_run: bool = False,
+    actor: str | None = None,
+) -> list[views.Migration]:
+    """Move open cases to another version, by default the current one.
+
+    `rename` maps old names of tasks, conditions and nets to new ones. A case that does not fit is
+    left alone, with the reason.
+    """
+    who = None if actor is None else core.actors.iri(actor)
+    renames = dict(rename or {})
+    with core.reading():
+        spec = core.specs.named(workflow, to)
+        _check_renames(spec, renames)
+        if cases is None:
+            rows = select(core.store, "open-cases-by-version")
+            others = [row for row in rows if row[1] != spec.node]
+            ids = [short(case) for case, node in others if core.specs(node).name == workflow]
+        else:
+            ids = [find_case(core, id).id for id in cases]
+    results = []
+    for id in ids:
+        with core.transaction(wait=False) as transaction:
+            case = find_case(core, id)
+            if not dry_run:
+                transaction.fire_overdue(case)
+            reason = migration.misfit(case, spec, renames)
+            if not (reason or dry_run):
+                transaction.step(case, lambda step: migration.migrate(step, spec, renames), who)
+            results.append(views.Migration(id, not reason, not (reason or dry_run), reason))
+    core.finish()
+    return results
+
+
+def _check_renames(spec: Spec, renames: Mapping[str, str]) -> None:
+    names = {name for net in spec.nets.values() for name in (net.name, *net.tasks, *net.places)}
+    for old, new in renames.items():
+        if new not in names:
+            raise NotFoundError(
+                f"cannot rename '{old}': version {spec.version} has nothing named '{new}'."
+                + suggest(str(new), names)
+            )

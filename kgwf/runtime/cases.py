@@ -1,0 +1,125 @@
+"""What is done to a case as a whole."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
+
+from kgwf.errors import ConflictError, NotFoundError
+from kgwf.model import START, Spec
+from kgwf.runtime import cancelling, data, parts, scoping
+from kgwf.runtime.deadlines import set_timer
+from kgwf.runtime.events import Writes
+from kgwf.runtime.incidents import close_incidents
+from kgwf.runtime.parts import Activity
+from kgwf.runtime.step import Step
+from kgwf.text import suggest
+from kgwf.values import Iri
+
+
+def launch_data(spec: Spec, given: Mapping[str, Any] | None) -> Writes:
+    variables = spec.root.variables
+    required = [name for name, v in variables.items() if v.required and v.default is None]
+    values = data.checked(given, variables, f"workflow '{spec.name}'", "variable", required)
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def launch(step: Step, values: Writes, key: str | None, at: datetime | None) -> None:
+    root = step.case.root
+    facts = step.by_actor(version=Iri(step.case.spec.node), keyedBy=key)
+    if at and at > step.now:
+        step.emit("CaseScheduled", root, facts, values)
+        set_timer(step, root, "launch", at)
+    else:
+        begin(step, facts, values)
+
+
+def begin(step: Step, facts: dict[str, Any] | None = None, values: Writes | None = None) -> None:
+    step.emit("CaseLaunched", step.case.root, facts, values or {})
+    cancelling.tokens_moved(step, step.case.root, {START: 1}, "")
+
+
+def expect(step: Step, verb: str, *statuses: Iri) -> None:
+    case = step.case
+    if case.status not in statuses:
+        since = f" since {case.updated_at:%Y-%m-%d %H:%M:%S} UTC" * (case.status in parts.ENDED)
+        found = parts.word(case.status)
+        raise ConflictError(f"case {case.id} cannot be {verb}: it is {found}{since}")
+
+
+def expect_open(step: Step, verb: str) -> None:
+    expect(step, verb, parts.RUNNING, parts.SUSPENDED, parts.SCHEDULED, parts.COMPENSATING)
+
+
+def cancel(step: Step, reason: str | None) -> None:
+    expect_open(step, "cancelled")
+    _stop(step, "CaseCancelled", reason, "the case was cancelled")
+
+
+def compensate(step: Step, reason: str | None) -> None:
+    expect(step, "compensated", parts.RUNNING, parts.SUSPENDED, parts.COMPLETED, parts.CANCELLED)
+    _stop(step, "CompensationStarted", reason, "the case is being compensated")
+    step.touch(step.case.root)
+
+
+def _stop(step: Step, type: str, reason: str | None, otherwise: str) -> None:
+    root = step.case.root
+    cancelling.cancel_children(step, root, reason or otherwise)
+    close_incidents(step, root, "cancelled")
+    step.emit(type, root, step.by_actor(reason=reason))
+
+
+def cancel_region(step: Step, name: str, reason: str | None) -> None:
+    """In every running instance of the net that has it."""
+    expect(step, "changed", parts.RUNNING)
+    known = {region for net in step.case.spec.nets.values() for region in net.regions}
+    if name not in known:
+        raise NotFoundError(
+            f"'{step.case.spec.name}' has no region '{name}'.{suggest(name, known)}"
+        )
+    why = reason or f"the region '{name}' was cancelled"
+    step.emit("RegionCancelled", step.case.root, step.by_actor(regionName=name, reason=reason))
+    for scope in list(step.case.activities.values()):
+        if scope.net and step.is_live(scope) and (region := scope.net.regions.get(name)):
+            cancelling.cancel_tasks(step, scope, region.withdraws, why)
+            cancelling.remove_tokens(step, scope, region.empties, why)
+
+
+def set_data(step: Step, activity: Activity, given: Mapping[str, Any]) -> None:
+    """On a task's activity, a name goes to its own variable if it has one, else to its net's."""
+    expect_open(step, "changed")
+    scope = activity if activity.net or activity.kind == "case" else activity.scope
+    declared = (scope.net or step.case.spec.root).variables
+    own = activity.task.variables if activity is not scope else {}
+    owner = f"'{activity.path}'" if activity.path else f"workflow '{step.case.spec.name}'"
+    required = [n for n, v in declared.items() if v.required and isinstance(given, Mapping)]
+    required = [name for name in required if name in given and name not in own]
+    values = data.checked(given, declared | own, owner, "variable", required)
+    if local := {name: value for name, value in values.items() if name in own}:
+        step.emit("DataSet", activity, step.by_actor(), local)
+    if shared := {name: value for name, value in values.items() if name not in own}:
+        step.emit("DataSet", scope, step.by_actor(), shared)
+    if scope is not activity and activity.kind == "item" and activity.status != parts.ENABLED:
+        # A started item has its own copy of its inputs, and a retry should see the correction.
+        seen = scoping.copied_inputs(step.case, activity)
+        if copies := {name: value for name, value in shared.items() if name in seen}:
+            step.emit("DataSet", activity, step.by_actor(), copies)
+
+
+def suspend(step: Step, activity: Activity, reason: str | None) -> None:
+    expect(step, "suspended", parts.RUNNING)
+    if "suspended" in activity.facts:
+        raise ConflictError(f"'{activity.path}' is already suspended")
+    whole = activity is step.case.root
+    step.emit("CaseSuspended" if whole else "TaskSuspended", activity, step.by_actor(reason=reason))
+    for item in list(step.case.activities.values()):
+        if "lease" in item.facts and "listed" not in item.facts:
+            step.emit("LeaseEnded", item)
+
+
+def resume(step: Step, activity: Activity) -> None:
+    if activity is step.case.root:
+        expect(step, "resumed", parts.SUSPENDED)
+    elif "suspended" not in activity.facts:
+        raise ConflictError(f"'{activity.path}' cannot be resumed: it is not suspended itself")
+    whole = activity is step.case.root
+    step.emit("CaseResumed" if whole else "TaskResumed", activity, step.by_actor())

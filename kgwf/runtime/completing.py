@@ -1,0 +1,96 @@
+"""Ends an activity's work and lets the flow go on."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from kgwf.errors import ExpressionError
+from kgwf.model import Flow
+from kgwf.runtime import data, routing, scoping
+from kgwf.runtime.cancelling import cancel_children
+from kgwf.runtime.events import Writes
+from kgwf.runtime.incidents import close_incidents, open_incident
+from kgwf.runtime.parts import Activity
+from kgwf.runtime.routing import Way
+from kgwf.runtime.starting import take_tokens
+from kgwf.runtime.step import Step
+from kgwf.values import Json, Value
+
+
+def complete(
+    step: Step,
+    activity: Activity,
+    outputs: Writes,
+    facts: dict[str, Any] | None = None,
+    *,
+    type: str | None = None,
+    way: Way | None = None,
+) -> None:
+    """Where an expression then fails, the outputs are kept and the activity stalls."""
+    task, scope = activity.task, activity.scope
+    type = type or ("TaskCompleted" if activity.kind == "item" else "ActivityCompleted")
+    facts = facts or {}
+    close_incidents(step, activity, "completed")
+    done = type in ("TaskCompleted", "ActivityCompleted") and "reason" not in facts
+    if task.undo and done and activity.kind != "instances":
+        _record_undo(step, activity, outputs)
+    try:
+        if activity.in_flow and way is None:
+            way = _choose_way(step, activity, outputs)
+        elif activity.is_instance and way is None and (done or type == "FlowResumed"):
+            facts |= _result(step, activity, outputs)
+    except ExpressionError as error:
+        step.emit(type, activity, facts | {"stalls": True}, outputs)
+        open_incident(step, activity, "expression", "route", str(error))
+        return
+    if way is None or not activity.in_flow:
+        step.emit(type, activity, facts, outputs)
+        step.touch(activity.parent)
+        return
+    recorded, tokens = routing.way_facts(step, scope, task, way)
+    step.emit(type, activity, facts | recorded, outputs, way.assigned)
+    routing.follow(step, scope, task, way, tokens, activity)
+
+
+def leave_by(step: Step, activity: Activity, flow: Flow, type: str, facts: dict[str, Any]) -> None:
+    """End it on an error or expiry route, with no assignments, cancellations or split."""
+    take_tokens(step, activity)
+    cancel_children(step, activity, facts["reason"])
+    complete(step, activity, {}, facts, type=type, way=Way([flow], normal=False))
+
+
+def _own_values(activity: Activity, outputs: Writes) -> Mapping[str, Value]:
+    """Its local values. Copies of net variables are left out: a parallel task may have newer."""
+    task, declared = activity.task, activity.scope.running_net.variables
+    own = {n: v for n, v in activity.data.items() if n in task.variables or n not in declared}
+    local = {name: value for name, value in outputs.items() if scoping.stays_local(activity, name)}
+    return data.overlaid(scoping.defaults(task.variables) | own, local)
+
+
+def _choose_way(step: Step, activity: Activity, outputs: Writes) -> Way:
+    task = activity.task
+    if task.split == "AND" and not task.assignments:
+        return Way(task.flows)
+    written = {n: v for n, v in outputs.items() if not scoping.stays_local(activity, n)}
+    return routing.choose_way(step, activity.scope, task, written, _own_values(activity, outputs))
+
+
+def _result(step: Step, instance: Activity, outputs: Writes) -> dict[str, Json]:
+    collect = instance.task.for_each.collect if instance.task.for_each else None
+    if collect is None:
+        return {}
+    if isinstance(collect, str):
+        with data.explained(f"the result '{collect}'"):
+            return {"result": data.as_json(data.overlaid(instance.data, outputs).get(collect))}
+    around = scoping.visible(step.case, instance.scope)
+    values = {name: value for name, value in around.items() if name not in instance.task.variables}
+    values |= scoping.defaults(instance.task.variables) | instance.data
+    with data.explained("the result", collect):
+        result = collect.evaluate(data.overlaid(values, outputs), step.world(instance.scope))
+        return {"result": data.as_json(result)}
+
+
+def _record_undo(step: Step, activity: Activity, outputs: Writes) -> None:
+    seen = activity.data
+    if activity.kind != "item":
+        seen = scoping.copied_inputs(step.case, activity)
+    step.emit("UndoRecorded", activity, {"record": step.new_id()}, set=data.overlaid(seen, outputs))

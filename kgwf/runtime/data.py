@@ -1,0 +1,135 @@
+"""Checks values on their way into variables, and computes those that expressions give."""
+
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from datetime import timedelta
+from decimal import Decimal
+from typing import Any
+
+from kgwf.datatypes import coerce
+from kgwf.errors import DataError, ExpressionError
+from kgwf.expressions.base import Expression
+from kgwf.model import Variable
+from kgwf.runtime import scoping
+from kgwf.runtime.events import Writes
+from kgwf.runtime.parts import Activity
+from kgwf.runtime.step import Step
+from kgwf.text import suggest
+from kgwf.values import Duration, Json, Value
+from kgwf.vocab import RDF, XSD
+
+JSON = RDF + "JSON"
+_SCALARS: dict[type, str] = {
+    bool: XSD + "boolean",
+    int: XSD + "integer",
+    Decimal: XSD + "decimal",
+    float: XSD + "double",
+    str: XSD + "string",
+    timedelta: XSD + "duration",
+    Duration: XSD + "duration",
+}
+
+
+def fit(given: Any, variable: Variable | None) -> Value | None:
+    """Raises ValueError. Without a declaration a value is a plain scalar, or else JSON."""
+    if variable:
+        return coerce(given, variable.type, xml_text=variable.xml_text)
+    return coerce(given, _SCALARS.get(type(given), JSON))
+
+
+def checked(
+    given: Mapping[str, Any] | None,
+    allowed: Mapping[str, Variable | None],
+    owner: str,
+    noun: str,
+    required: Collection[str] = (),
+) -> dict[str, Value | None]:
+    """Values from outside as their variables hold them, or a DataError with every mistake."""
+    if given is not None and not isinstance(given, Mapping):
+        raise DataError(f"{owner} takes a mapping of names to values, not {given!r:.60}")
+    values: dict[str, Value | None] = {}
+    mistakes: dict[str, str] = {}
+    for name, value in (given or {}).items():
+        if name not in allowed:
+            others = f"Its {noun}s: {', '.join(allowed)}." if allowed else f"It has no {noun}s."
+            mistakes[name] = f"no such {noun}.{suggest(str(name), allowed) or ' ' + others}"
+            continue
+        try:
+            values[name] = fit(value, allowed[name])
+        except ValueError as error:
+            mistakes[name] = str(error)
+    for name in required:
+        if values.get(name) is None:
+            mistakes.setdefault(name, "a value is required.")
+    if mistakes:
+        listed = "\n".join(f"{owner}: {name}: {why}" for name, why in mistakes.items())
+        raise DataError(listed, mistakes)
+    return values
+
+
+def checked_outputs(
+    step: Step, activity: Activity, given: Mapping[str, Any] | None, *, forced: bool = False
+) -> dict[str, Value | None]:
+    task = activity.task
+    if not given and not task.outputs:
+        return {}
+    allowed = {name: scoping.declaration(step.case, task, name) for name in task.outputs}
+    required = [] if forced else [n for n, v in task.variables.items() if v.required]
+    required = [name for name in required if name in allowed]
+    return checked(given, allowed, f"task '{task.name}'", "output", required)
+
+
+@contextmanager
+def explained(what: str, expression: Expression | None = None) -> Iterator[None]:
+    """Says in an error which of a task's expressions it came from."""
+    try:
+        yield
+    except (ExpressionError, ValueError, OverflowError) as error:
+        text = f" ({expression.text:.200})" if expression else ""
+        raise ExpressionError(f"{what}{text} has no value: {error}") from None
+
+
+def evaluate(step: Step, activity: Activity, expression: Expression) -> Value | None:
+    """An expression that is read before the work: an input, a deadline, a key, a count."""
+    values = scoping.surroundings(step.case, activity)
+    if activity.task.variables or activity.data:
+        values = scoping.defaults(activity.task.variables) | dict(values) | activity.data
+    return expression.evaluate(values, step.world(activity.scope))
+
+
+def computed_inputs(step: Step, activity: Activity) -> dict[str, Value | None]:
+    task = activity.task
+    inputs = {}
+    for name, expression in task.computed_inputs.items():
+        with explained(f"the input '{name}'", expression):
+            value = evaluate(step, activity, expression)
+            variable = task.variables.get(name)
+            inputs[name] = fit(value, variable) if variable else value
+    return inputs
+
+
+def subnet_data(step: Step, activity: Activity) -> dict[str, Value]:
+    """The variables that a sub-net starts with."""
+    net = step.case.spec.nets[activity.task.subnet or ""]
+    passed = scoping.copied_inputs(step.case, activity) | computed_inputs(step, activity)
+    data = {}
+    for name, variable in net.variables.items():
+        if variable.shared:
+            continue
+        with explained(f"the variable '{name}' of '{net.name}'"):
+            value = fit(passed.get(name), variable)
+            if value is None and variable.required and variable.default is None:
+                raise ValueError("it is required, and nothing was passed for it")
+        if (value := variable.default if value is None else value) is not None:
+            data[name] = value
+    return data
+
+
+def overlaid(values: Mapping[str, Value], writes: Writes) -> Mapping[str, Value]:
+    if not writes:
+        return values
+    return {name: value for name, value in {**values, **writes}.items() if value is not None}
+
+
+def as_json(value: Value | None) -> Json:
+    return value if isinstance(value, Json) else Json.of(value)

@@ -1,0 +1,87 @@
+"""A failed attempt is retried, or caught by an error route, or becomes an incident."""
+
+import random
+from datetime import timedelta
+from typing import Any
+
+from kgwf import limits
+from kgwf.model import Flow, Retry
+from kgwf.runtime.cancelling import cancel
+from kgwf.runtime.completing import leave_by
+from kgwf.runtime.deadlines import set_timer
+from kgwf.runtime.incidents import open_incident
+from kgwf.runtime.parts import DETACHED, Activity
+from kgwf.runtime.step import Step
+
+_LONGEST_DELAY = timedelta(days=3650)
+
+
+def fail(step: Step, item: Activity, code: str, message: str | None) -> None:
+    attempt = item.facts.get("failed", 0) + 1
+    retry = item.task.retry
+    facts: dict[str, Any] = step.by_actor(errorCode=code, reason=message)
+    if retry and attempt < retry.attempts:
+        step.emit("TaskFailed", item, facts)
+        set_timer(step, item, "retry", step.now + back_off(retry, attempt))
+        return
+    step.emit("TaskFailed", item, facts | {"stalls": True})
+    tries = f" after {attempt} attempts" if attempt > 1 else ""
+    detail = f": {message}" if message and message != code else ""
+    escalate(step, item, code, f"'{item.path}' failed{tries} with '{code}'{detail}")
+
+
+def back_off(retry: Retry, attempt: int) -> timedelta:
+    try:
+        delay = retry.delay * retry.factor ** (attempt - 1)
+    except OverflowError:
+        delay = _LONGEST_DELAY
+    # The deadline goes into the event, so replay needs no random numbers.
+    return min(delay, retry.cap or _LONGEST_DELAY) * (1 - retry.jitter * random.random())
+
+
+def lose_lease(step: Step, item: Activity) -> None:
+    """Its worker has vanished. That uses up no attempt, but work that kills workers must end."""
+    step.emit("LeaseLost", item)
+    if item.facts["lostLeases"] >= limits.LOST_LEASES:
+        step.emit("TaskFailed", item, {"errorCode": "WorkerLost", "stalls": True})
+        reason = f"the worker of '{item.path}' has vanished {limits.LOST_LEASES} times"
+        escalate(step, item, "WorkerLost", reason)
+
+
+def escalate(step: Step, failed: Activity, code: str, reason: str) -> None:
+    """Hand an error to the nearest task, its own or one around it, that has a route for it."""
+    instances: list[Activity] = []
+    for activity in failed.lineage():
+        if "undoes" in activity.facts or activity.status == DETACHED:
+            break
+        if activity.is_instance:
+            instances.append(activity)
+        elif flow := _route(activity, code):
+            _catch(step, activity, flow, instances, {"errorCode": code, "reason": reason})
+            return
+    for instance in instances:
+        if _fails_fast(instance):
+            for other in list(instance.parent.children.values()):
+                if other is not instance:
+                    cancel(step, other, reason)
+    open_incident(step, failed, "failure", "work", reason, code)
+
+
+def _route(activity: Activity, code: str) -> Flow | None:
+    return next((r.flow for r in activity.task.error_routes if r.code in (code, None)), None)
+
+
+def _fails_fast(instance: Activity) -> bool:
+    return instance.task.for_each is not None and instance.task.for_each.fail_fast
+
+
+def _catch(
+    step: Step, catcher: Activity, flow: Flow, instances: list[Activity], error: dict[str, Any]
+) -> None:
+    for instance in instances:
+        if not _fails_fast(instance):
+            # The others run on. Their group raises the error again when they have ended.
+            step.emit("InstanceFailed", instance.parent, dict(error))
+            cancel(step, instance, error["reason"])
+            return
+    leave_by(step, catcher, flow, "ErrorCaught", error)

@@ -1,0 +1,49 @@
+"""Fires what needs no one: routing tasks and sub-net tasks."""
+
+from collections import Counter
+
+from kgwf import limits
+from kgwf.errors import ExpressionError
+from kgwf.model import Task
+from kgwf.runtime import starting
+from kgwf.runtime.completing import complete
+from kgwf.runtime.events import Writes
+from kgwf.runtime.incidents import open_incident
+from kgwf.runtime.parts import INCIDENT, Activity
+from kgwf.runtime.step import Step
+
+
+def runs_away(step: Step, scope: Activity, task: Task) -> bool:
+    """Count a firing, and say whether this command has gone on for too long."""
+    if step.firings is None:
+        step.firings = Counter()
+    step.firings[scope.id, task.name] += 1
+    if step.firings[scope.id, task.name] > limits.FIRINGS_PER_COMMAND:
+        step.runaway = step.runaway or (
+            f"'{task.name}' has fired {limits.FIRINGS_PER_COMMAND:,} times with nothing to wait "
+            "for, so this looks like an endless loop. Change the data that its guards read, then "
+            "resolve the incident; or cancel the case."
+        )
+    elif len(step.events) > limits.EVENTS_PER_COMMAND:
+        step.runaway = step.runaway or (
+            f"one command has made more than {limits.EVENTS_PER_COMMAND:,} events, so this looks "
+            "like an endless loop. Resolve the incident to go on, or cancel the case."
+        )
+    return step.runaway is not None
+
+
+def fire(step: Step, activity: Activity, outputs: Writes | None = None) -> None:
+    """Start an enabled activity that is no work item. A routing task also ends at once."""
+    step.runaway = step.runaway or starting.too_deep(activity)
+    if step.runaway:
+        open_incident(step, activity, "limit", "prepare", step.runaway)
+        return
+    if activity.attached and activity.having(INCIDENT):
+        return
+    try:
+        starting.start(step, activity)
+    except ExpressionError as error:
+        open_incident(step, activity, "expression", "prepare", str(error))
+        return
+    if activity.kind == "routing" and activity.task.compensates is None:
+        complete(step, activity, outputs or {})

@@ -1,0 +1,160 @@
+"""Multi-instance tasks. The activity of the task as a whole is called the group."""
+
+from decimal import Decimal
+from typing import Any
+
+from kgwf import limits
+from kgwf.errors import ConflictError, DataError, ExpressionError
+from kgwf.expressions.base import Expression
+from kgwf.model import Flow, ForEach
+from kgwf.runtime import data, scoping, starting
+from kgwf.runtime.cancelling import cancel_children
+from kgwf.runtime.completing import complete
+from kgwf.runtime.events import Writes
+from kgwf.runtime.failures import escalate
+from kgwf.runtime.firing import fire
+from kgwf.runtime.incidents import open_incident
+from kgwf.runtime.parts import DETACHED, ENABLED, INCIDENT, RESULT, STALLED, Activity
+from kgwf.runtime.routing import Way
+from kgwf.runtime.step import Step
+from kgwf.values import Json
+
+
+def _for_each(group: Activity) -> ForEach:
+    assert group.task.for_each is not None
+    return group.task.for_each
+
+
+def review(step: Step, group: Activity) -> None:
+    """Make the instances when it is time, and end the group when enough of them have ended."""
+    facts, status = group.facts, group.status
+    if status == DETACHED and not group.children:
+        step.emit("InstancesFinished", group)
+        step.touch(group.scope)
+    if status in (DETACHED, STALLED) or not ("instances" in facts or _create(step, group)):
+        return
+    reached = "needed" in facts and facts.get("finished", 0) >= facts["needed"]
+    if group.children and not reached:
+        return
+    if "errorCode" in facts and not reached:
+        escalate(step, group, facts["errorCode"], facts["reason"])
+    else:
+        finish(step, group, {}, keep_rest=_for_each(group).finish_rest)
+
+
+def _create(step: Step, group: Activity) -> bool:
+    each = _for_each(group)
+    if group.is_item or group.having(INCIDENT):
+        return False
+    try:
+        elements = [_element(step, group, element) for element in _elements(step, group)]
+        minimum = _number(step, group, each.minimum, "wf:minimum") or 0
+        maximum = _number(step, group, each.maximum, "wf:maximum")
+        threshold = _number(step, group, each.threshold, "wf:threshold")
+        if not minimum <= len(elements) <= (len(elements) if maximum is None else maximum):
+            bound = f"at least {minimum}" if len(elements) < minimum else f"at most {maximum}"
+            raise ExpressionError(f"it takes {bound} instances, and there are {len(elements)}")
+    except ExpressionError as error:
+        open_incident(step, group, "expression", "prepare", str(error))
+        return False
+    facts = {"needed": threshold, "allowed": maximum}
+    step.emit("InstancesPlanned", group, {f: n for f, n in facts.items() if n is not None})
+    for element in elements:
+        _add(step, group, element)
+    return True
+
+
+def _elements(step: Step, group: Activity) -> list[Any]:
+    each = _for_each(group)
+    with data.explained(
+        f"the list '{each.source}'" if each.source else "wf:forEach", each.elements
+    ):
+        found: Any = each.count
+        if each.source:
+            seen = scoping.defaults(group.task.variables)
+            found = (seen | dict(scoping.visible(step.case, group.scope))).get(each.source)
+        elif each.elements:
+            found = data.evaluate(step, group, each.elements)
+        if isinstance(found, Json):
+            found = found.parse()
+        if type(found) is int and found >= 0 and not each.source:
+            found = range(1, found + 1)
+        if not isinstance(found, list | range):
+            raise ValueError("it is unset" if found is None else f"{found!r:.60} is not a list")
+        if len(found[: limits.INSTANCES + 1]) > limits.INSTANCES:
+            raise ValueError(f"a task may have at most {limits.INSTANCES:,} instances")
+        return list(found)
+
+
+def _element(step: Step, group: Activity, element: Any) -> Writes:
+    task, name = group.task, _for_each(group).name
+    if name is None:
+        return {}
+    variable = task.variables.get(name)
+    if variable is None and task.subnet:
+        variable = step.case.spec.nets[task.subnet].variables.get(name)
+    with data.explained(f"the element '{name}'"):
+        # A computed input of the same name takes the element as it comes.
+        return {name: data.fit(element, None if name in task.computed_inputs else variable)}
+
+
+def _number(step: Step, group: Activity, given: int | Expression | None, term: str) -> int | None:
+    if given is None or isinstance(given, int):
+        return given
+    with data.explained(term, given):
+        value = data.evaluate(step, group, given)
+        if isinstance(value, bool) or not isinstance(value, int | Decimal | float | str):
+            raise ValueError("it must be a whole number")
+        return int(value)
+
+
+def _add(step: Step, group: Activity, element: Writes) -> Activity:
+    index = group.facts["instances"] + 1
+    instance = starting.enable(step, group, group.task, element, index=index)
+    if starting.fires_by_itself(group.task):
+        fire(step, instance)
+    return instance
+
+
+def add_instance(step: Step, group: Activity, element: Any) -> Activity:
+    count = group.facts.get("instances")
+    if not _for_each(group).dynamic:
+        raise ConflictError(f"'{group.path}' takes no more instances, as it says wf:dynamic false")
+    if count is None or group.status in (DETACHED, STALLED):
+        raise ConflictError(f"'{group.path}' is not running instances now, so none can be added")
+    if count >= min(group.facts.get("allowed", limits.INSTANCES), limits.INSTANCES):
+        raise ConflictError(f"'{group.path}' already has its maximum of {count:,} instances")
+    try:
+        fitted = _element(step, group, count + 1 if element is None else element)
+    except ExpressionError as error:
+        raise DataError(str(error)) from None
+    step.emit("InstanceAdded", group, step.by_actor())
+    return _add(step, group, fitted)
+
+
+def finish(
+    step: Step,
+    group: Activity,
+    facts: dict[str, Any],
+    *,
+    keep_rest: bool = False,
+    by: Flow | None = None,
+) -> None:
+    """Complete the task with the results that it has."""
+    each = _for_each(group)
+    outputs = {}
+    if each.into:
+        order = "since" if each.completion_order else "index"
+        results = sorted(group.having(RESULT), key=lambda result: result.facts[order])
+        outputs[each.into] = Json(f"[{','.join(r.facts['result'].text for r in results)}]")
+        if len(outputs[each.into].text.encode()) > limits.VALUE_BYTES:
+            reason = (
+                f"its results are larger than {limits.VALUE_BYTES:,} bytes, the limit of a value"
+            )
+            open_incident(step, group, "limit", "prepare", reason)
+            return
+    if group.status == ENABLED:
+        starting.take_tokens(step, group)
+    if not keep_rest:
+        cancel_children(step, group, facts.get("reason", "enough instances had completed"))
+    complete(step, group, outputs, facts, way=Way([by], normal=False) if by else None)

@@ -1,0 +1,143 @@
+"""What people and workers do to an item."""
+
+from collections.abc import Mapping
+from datetime import timedelta
+from typing import Any
+
+from kgwf.errors import ConflictError, ExpressionError
+from kgwf.runtime import completing, data, failures, instances, starting
+from kgwf.runtime.apply import is_suspended
+from kgwf.runtime.cancelling import cancel, cancel_children
+from kgwf.runtime.deadlines import set_timer
+from kgwf.runtime.incidents import open_incident
+from kgwf.runtime.parts import DETACHED, ENABLED, INCIDENT, STALLED, Activity, short
+from kgwf.runtime.routing import default_way
+from kgwf.runtime.step import Step
+
+
+def named(item: Activity) -> str:
+    return f"item {short(item.id)[:8]} ('{item.path}')"
+
+
+def lease_token(item: Activity) -> str | None:
+    lease = item.facts.get("lease")
+    return lease.rsplit(":", 2)[1].lstrip("0") if lease else None
+
+
+def _check_open(step: Step, item: Activity, lease: str | None = None) -> None:
+    if lease is not None and lease != lease_token(item):
+        raise ConflictError(f"the lease on {named(item)} has ended, so this result comes too late")
+    check_workable(item)
+    check_active(step, item)
+
+
+def check_active(step: Step, item: Activity) -> None:
+    if "listed" not in item.facts and is_suspended(step.case, item):
+        raise ConflictError(f"{named(item)} is suspended; resume it, or its case, first")
+
+
+def check_workable(item: Activity) -> None:
+    if not item.is_item:
+        raise ConflictError(f"'{item.path}' is not a work item; the engine runs it")
+    if item.status == STALLED:
+        incident = item.having(INCIDENT)[0].facts
+        what = "has failed" if incident["stage"] == "work" else "was completed"
+        when = f"{incident['openedAt']:%Y-%m-%d %H:%M:%S} UTC"
+        raise ConflictError(
+            f"{named(item)} {what} at {when}, and has an incident to resolve: {incident['reason']}"
+        )
+
+
+def start(step: Step, item: Activity) -> None:
+    _check_open(step, item)
+    if item.status != ENABLED:
+        raise ConflictError(f"{named(item)} is already started")
+    _start(step, item)
+
+
+def _start(step: Step, item: Activity) -> None:
+    if item.status != ENABLED:
+        return
+    try:
+        starting.start(step, item, step.by_actor())
+    except ExpressionError as error:
+        raise ConflictError(f"{named(item)} cannot start: {error}. Use set_data first.") from None
+
+
+def _check_single(item: Activity) -> None:
+    if item.kind == "instances":
+        raise ConflictError(f"{named(item)} stands for several instances; start it to get them")
+
+
+def complete(
+    step: Step, item: Activity, outputs: Mapping[str, Any] | None, lease: str | None = None
+) -> None:
+    _check_open(step, item, lease)
+    _check_single(item)
+    checked = data.checked_outputs(step, item, outputs)
+    _start(step, item)
+    completing.complete(step, item, checked, step.by_actor())
+
+
+def fail(
+    step: Step, item: Activity, code: str, message: str | None, lease: str | None = None
+) -> None:
+    _check_open(step, item, lease)
+    _check_single(item)
+    _start(step, item)
+    failures.fail(step, item, code, message)
+
+
+def lease(step: Step, item: Activity, worker: str, duration: timedelta | None) -> bool:
+    """Give a ready item to a worker; without a duration, for as long as this process lives."""
+    if item.kind == "instances":
+        starting.start(step, item)
+        return False
+    if item.status != ENABLED:
+        step.emit("TaskLeased", item, {"leasedTo": worker})
+    else:
+        try:
+            starting.start(step, item, {"leasedTo": worker})
+        except ExpressionError as error:
+            open_incident(step, item, "expression", "prepare", str(error))
+            return False
+    if duration:
+        set_timer(step, item, "lease", step.now + duration)
+    return True
+
+
+def extend_lease(step: Step, item: Activity, lease: str, duration: timedelta) -> None:
+    _check_open(step, item, lease)
+    set_timer(step, item, "lease", step.now + duration)
+
+
+def end_lease(step: Step, item: Activity, lease: str) -> None:
+    _check_open(step, item, lease)
+    step.emit("LeaseEnded", item)
+
+
+def skip(step: Step, activity: Activity, outputs: Mapping[str, Any] | None, reason: str) -> None:
+    """Go on as if it were done."""
+    check_active(step, activity)
+    if activity.status == DETACHED:
+        raise ConflictError(f"the flow has already gone on from '{activity.path}'")
+    facts = step.by_actor(reason=reason)
+    if any(incident.facts["stage"] == "route" for incident in activity.having(INCIDENT)):
+        way = default_way(activity.task)
+        completing.complete(step, activity, {}, facts, type="FlowResumed", way=way)
+    elif activity.kind == "instances":
+        instances.finish(step, activity, facts)
+    else:
+        checked = data.checked_outputs(step, activity, outputs, forced=True)
+        starting.take_tokens(step, activity)
+        cancel_children(step, activity, f"'{activity.task.name}' was skipped")
+        completing.complete(step, activity, checked, facts, type="TaskSkipped")
+
+
+def cancel_item(step: Step, activity: Activity, reason: str) -> None:
+    """Its tokens go with it, or the task would be enabled again at once."""
+    if "undoes" in activity.facts:
+        raise ConflictError(f"{named(activity)} is an undo step; skip it, or cancel the case")
+    if activity.in_flow:
+        starting.take_tokens(step, activity)
+    cancel(step, activity, reason, asked=True)

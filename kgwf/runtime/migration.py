@@ -1,0 +1,103 @@
+"""Decides whether a case fits another version of its spec, and moves it there."""
+
+from collections.abc import Iterator, Mapping
+
+from kgwf.model import Net, Spec, Task
+from kgwf.runtime import parts, starting
+from kgwf.runtime.cancelling import cancel
+from kgwf.runtime.parts import ENABLED, Activity
+from kgwf.runtime.rebinding import Counterparts
+from kgwf.runtime.state import Case
+from kgwf.runtime.step import Step
+from kgwf.values import Iri, Json
+
+
+def misfit(case: Case, spec: Spec, renames: Mapping[str, str]) -> str | None:
+    """Why the case cannot move, if it cannot."""
+    if case.spec.name != spec.name:
+        return f"it is a case of '{case.spec.name}'"
+    if case.spec.node == spec.node:
+        return "it is on that version already"
+    if case.status not in (parts.RUNNING, parts.SCHEDULED):
+        return f"it is {parts.word(case.status)}"
+    return "; ".join(dict.fromkeys(_misfits(case, Counterparts(spec, renames)))) or None
+
+
+def _misfits(case: Case, find: Counterparts) -> Iterator[str]:
+    for part in case.parts():
+        if part.task and not _goes_quietly(part) and not _alike(part.task, find):
+            lacks = "has no task" if find.task(part.task) is None else "changes the kind of"
+            yield f"the new version {lacks} '{find.name(part.task.name)}', which is in use"
+    for scope in case.activities.values():
+        old = scope.net or (case.spec.root if scope is case.root else None)
+        if old is None:
+            continue
+        new = find.net(old.name)
+        if new is None:
+            yield f"the new version has no net '{old.name}', which is running"
+            continue
+        for place in scope.marking:
+            if find.place(old, place) is None:
+                yield f"the token in '{place}' has no place in the new version"
+        busy = [find.name(a.task.name) for a in scope.by_task.values() if not _goes_quietly(a)]
+        if len(set(busy)) < len(busy):
+            yield "two busy tasks would get the same name"
+        yield from _variable_misfits(case, scope, old, new)
+
+
+def _variable_misfits(case: Case, scope: Activity, old: Net, new: Net) -> Iterator[str]:
+    for name, variable in new.variables.items():
+        held = (case.root if variable.shared else scope).data
+        before = old.variables.get(name)
+        if name in held and before and before.type != variable.type:
+            yield f"the variable '{name}' has a value, and changes its type"
+        if name not in held and variable.required and variable.default is None:
+            yield f"the new version requires '{name}', which is unset"
+
+
+def _goes_quietly(part: parts.Part) -> bool:
+    """An enabled activity holds no token, so the new version may do without it."""
+    return isinstance(part, Activity) and any(
+        activity.status == ENABLED and activity.in_flow for activity in part.lineage()
+    )
+
+
+def _alike(old: Task, find: Counterparts) -> bool:
+    new = find.task(old)
+    subnet = old.subnet and find.name(old.subnet)
+    return new is not None and (
+        old.routing,
+        subnet,
+        bool(old.for_each),
+        old.compensates is None,
+    ) == (
+        new.routing,
+        new.subnet,
+        bool(new.for_each),
+        new.compensates is None,
+    )
+
+
+def migrate(step: Step, spec: Spec, renames: Mapping[str, str]) -> None:
+    """Items keep their ids and deadlines."""
+    case, find = step.case, Counterparts(spec, renames)
+    for scope in [activity for activity in case.activities.values() if activity.net]:
+        names = {find.name(a.task.name) for a in scope.by_task.values() if a.status != ENABLED}
+        for activity in [a for a in scope.by_task.values() if a.status == ENABLED]:
+            if not _alike(activity.task, find) or find.name(activity.task.name) in names:
+                cancel(step, activity, "the new version has no such task", withdrawn=True)
+            else:
+                names.add(find.name(activity.task.name))
+    step.touched.clear()
+    facts = step.by_actor(
+        version=Iri(spec.node), renames=Json.of(dict(renames)) if renames else None
+    )
+    step.emit("CaseMigrated", case.root, facts)
+    for activity in list(case.activities.values()):
+        if activity.net:
+            step.touch(activity, activity.net.tasks)
+        if activity.task and activity.status == ENABLED and not activity.having(parts.INCIDENT):
+            if starting.fires_by_itself(activity.task):
+                cancel(step, activity, "the new version does not wait here", withdrawn=True)
+            else:
+                starting.prepare(step, activity)

@@ -1,0 +1,135 @@
+"""Moves a net instance on until it has to wait, ends, or is found stuck."""
+
+from collections.abc import Mapping
+
+from kgwf.errors import ExpressionError
+from kgwf.model import END, Task
+from kgwf.net.firing import FiringRule, rule_of
+from kgwf.runtime import data, routing, scoping
+from kgwf.runtime.cancelling import cancel, remove_tokens
+from kgwf.runtime.completing import complete
+from kgwf.runtime.firing import fire, runs_away
+from kgwf.runtime.incidents import close_incident, open_incident
+from kgwf.runtime.parts import DETACHED, ENABLED, INCIDENT, Activity, Part
+from kgwf.runtime.starting import enable, fires_by_itself
+from kgwf.runtime.step import Step
+from kgwf.runtime.waiting import blocked_joins, busy_tasks
+from kgwf.values import Iri
+
+
+def advance(step: Step, scope: Activity, asked: set[str]) -> None:
+    """`asked` are the tasks whose input conditions have changed."""
+    net = scope.running_net
+    rule = rule_of(net)
+    ends_at_once = net.termination != "implicit"
+    while not (ends_at_once and END in scope.marking):
+        # A token anywhere before an OR-join may change its answer.
+        asked.update(task.name for task in rule.or_joins)
+        if not _fire_one(step, scope, rule, asked):
+            break
+        asked |= step.touched.pop(scope, set())
+    else:
+        _end(step, scope)
+        return
+    for name in sorted(asked, key=rule.rank.__getitem__):
+        _offer(step, scope, rule, net.tasks[name])
+    if not scope.by_task and scope.marking.keys() - _debts(scope) == {END}:
+        _end(step, scope)
+    elif not scope.by_task or step.case.incidents:
+        _report_deadlock(step, scope)
+
+
+def _debts(scope: Activity) -> set[str]:
+    return {name for name in scope.marking if scope.running_net.places[name].debt_of}
+
+
+def _takes(scope: Activity, rule: FiringRule, task: Task) -> Mapping[str, int] | None:
+    takes = rule.takes(task, scope.marking)
+    if takes and task.join == "OR" and rule.held_by(task, scope.marking, busy_tasks(scope)):
+        return None
+    return takes
+
+
+def _fire_one(step: Step, scope: Activity, rule: FiringRule, asked: set[str]) -> bool:
+    tasks = scope.running_net.tasks
+    eager = [name for name in asked if fires_by_itself(tasks[name]) and name not in scope.by_task]
+    for name in sorted(eager, key=rule.rank.__getitem__):
+        task = tasks[name]
+        takes = _takes(scope, rule, task)
+        if takes is None:
+            if task.join != "OR":
+                asked.discard(name)
+            continue
+        plain = task.routing and not (task.for_each or task.undo or task.compensates is not None)
+        if not runs_away(step, scope, task) and plain:
+            try:
+                routing.route(step, scope, task, takes)
+                return True
+            except ExpressionError:
+                pass  # it becomes an activity, on which the incident can hang
+        elif task.absorbs:
+            routing.route(step, scope, task, takes)
+            return True
+        fire(step, enable(step, scope, task))
+        return True
+    return False
+
+
+def _offer(step: Step, scope: Activity, rule: FiringRule, task: Task) -> None:
+    activity = scope.by_task.get(task.name)
+    busy = activity is not None and activity.status != ENABLED
+    enabled = not busy and _takes(scope, rule, task) is not None
+    if task.join == "OR":
+        held = not (busy or enabled) and rule.takes(task, scope.marking) is not None
+        if held != (("holdsBack", task.name) in scope.marks):
+            step.emit("JoinHeld" if held else "JoinReleased", scope, {"router": Iri(task.iri)})
+    if enabled and activity is None:
+        enable(step, scope, task)
+    elif activity and not (busy or enabled):
+        cancel(step, activity, "it was no longer enabled", withdrawn=True)
+
+
+def _deadlock(scope: Activity) -> Part | None:
+    return next((i for i in scope.having(INCIDENT) if i.facts["cause"] == "deadlock"), None)
+
+
+def _report_deadlock(step: Step, scope: Activity) -> None:
+    incident = _deadlock(scope)
+    if scope.by_task and incident:
+        close_incident(step, incident, "the net moves again")
+    elif not scope.by_task and not incident:
+        joins = "; ".join(reason for _, reason in blocked_joins(scope)) or "no token is left"
+        reason = f"the net '{scope.running_net.name}' is deadlocked: {joins}."
+        open_incident(step, scope, "deadlock", "net", reason)
+
+
+def _end(step: Step, scope: Activity) -> None:
+    net = scope.running_net
+    reason = f"the net '{net.name}' ended"
+    left = [child for child in scope.children.values() if child.status != DETACHED]
+    tokens = [place for place in scope.marking if place != END]
+    remains = [child.task.name for child in left if child.status != ENABLED] + tokens
+    for child in left:
+        cancel(step, child, reason)
+    remove_tokens(step, scope, tokens, reason)
+    step.touched.pop(scope, None)
+    if scope.children:  # instances that were left to finish
+        return
+    facts = {"leftover": ", ".join(sorted(remains))} if remains else {}
+    if scope is step.case.root:
+        if incident := _deadlock(scope):
+            close_incident(step, incident, "completed")
+        step.emit("CaseCompleted", scope, facts)
+        return
+    values, outputs = scoping.visible(step.case, scope), {}
+    try:
+        for name in scope.task.outputs:
+            if name in values:
+                with data.explained(f"the output '{name}'"):
+                    variable = scoping.declaration(step.case, scope.task, name)
+                    outputs[name] = data.fit(values[name], variable) if variable else values[name]
+    except ExpressionError as error:
+        if not scope.having(INCIDENT):
+            open_incident(step, scope, "expression", "net", str(error))
+        return
+    complete(step, scope, outputs, facts)

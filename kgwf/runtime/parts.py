@@ -1,0 +1,154 @@
+"""The parts of a case: activities, and the timers, incidents and results that hang on them."""
+
+from collections.abc import Iterator
+from typing import Any, Literal
+
+from kgwf.model import Net, Task
+from kgwf.values import Iri, Value
+from kgwf.vocab import ITEM, WF
+
+ENABLED = Iri(WF + "Enabled")
+STARTED = Iri(WF + "Started")
+STALLED = Iri(WF + "Stalled")  # busy, and waiting for an incident to be resolved
+DETACHED = Iri(WF + "Detached")  # the flow has gone on, and instances are left to finish
+
+SCHEDULED = Iri(WF + "Scheduled")
+RUNNING = Iri(WF + "Running")
+SUSPENDED = Iri(WF + "Suspended")
+COMPENSATING = Iri(WF + "Compensating")
+COMPLETED = Iri(WF + "Completed")
+CANCELLED = Iri(WF + "Cancelled")
+COMPENSATED = Iri(WF + "Compensated")
+ENDED = frozenset({COMPLETED, CANCELLED, COMPENSATED})
+CASE_STATUSES = (SCHEDULED, RUNNING, SUSPENDED, COMPENSATING, COMPLETED, CANCELLED, COMPENSATED)
+
+TIMER = Iri(WF + "PendingTimer")
+INCIDENT = Iri(WF + "Incident")
+RESULT = Iri(WF + "InstanceResult")
+UNDO = Iri(WF + "UndoableWork")
+
+Kind = Literal["case", "item", "routing", "subnet", "instances"]
+
+
+def word(term: str) -> str:
+    """A status as the API spells it: "running" for wf:Running."""
+    return term[len(WF) :].lower()
+
+
+def short(iri: str) -> str:
+    """The id of a case or of a part."""
+    return iri.rpartition(":")[2]
+
+
+def part_iri(case_id: str, step: int, position: int) -> Iri:
+    """A part's id ends in its case's, and starts with digits that soon tell it from any other.
+
+    Multiplying by an odd number scatters the digits without ever mapping two parts to one.
+    """
+    scattered = (((step << 22) + position) * 0x9E3779B97F4B + int(case_id[:12], 16)) % 2**48
+    return Iri(f"{ITEM}{scattered:012x}{case_id}")
+
+
+def case_id_of(part_or_case: str) -> str:
+    return part_or_case[-16:]
+
+
+class Part:
+    """Each of `facts` is one quad, with the `wf:` term of that name as its predicate."""
+
+    __slots__ = ("data", "facts", "id", "parent", "task")
+
+    def __init__(self, id: Iri, parent: "Activity", task: Task | None = None) -> None:
+        self.id = id
+        self.parent = parent
+        self.task = task
+        self.facts: dict[str, Any] = {}
+        self.data: dict[str, Value] = {}
+
+
+class Activity(Part):
+    __slots__ = (
+        "attached",
+        "by_task",
+        "children",
+        "depth",
+        "kind",
+        "marking",
+        "marks",
+        "net",
+        "path",
+        "scope",
+    )
+    task: Task  # the root has none, and no one asks for it
+
+    def __init__(
+        self,
+        id: Iri,
+        parent: "Activity | None" = None,
+        task: Task | None = None,
+        index: int | None = None,
+        undoes: bool = False,
+    ) -> None:
+        super().__init__(id, parent or self, task)
+        self.children: dict[Iri, Activity] = {}
+        self.attached: dict[Iri, Part] = {}
+        # The net instance that its task is in.
+        self.scope: Activity = self if parent is None else parent if parent.net else parent.scope
+        self.depth: int = self.scope.depth + 1 if parent else 0
+        self.kind: Kind = "case"
+        self.path = ""
+        if task:
+            self.kind = "routing" if task.routing else "subnet" if task.subnet else "item"
+            if task.for_each and index is None and not undoes:
+                self.kind = "instances"
+            if index is not None:
+                self.facts["index"] = index
+            self.locate()
+        # What it has once it runs a net.
+        self.net: Net | None = None
+        self.marking: dict[str, int] = {}
+        self.marks: set[tuple[str, str]] = set()  # (a wf: term, a task's name)
+        self.by_task: dict[str, Activity] = {}  # the enabled and the busy
+
+    def locate(self) -> None:
+        index = self.facts.get("index")
+        name = self.task.name if index is None else f"{self.task.name}[{index}]"
+        self.path = f"{self.scope.path}/{name}" if self.scope.path else name
+
+    @property
+    def status(self) -> Iri:
+        status: Iri = self.facts["status"]
+        return status
+
+    @property
+    def is_instance(self) -> bool:
+        return "index" in self.facts
+
+    @property
+    def in_flow(self) -> bool:
+        """Whether it takes and gives tokens, as instances and undo steps don't."""
+        return "index" not in self.facts and "undoes" not in self.facts
+
+    @property
+    def is_item(self) -> bool:
+        """Whether it is a work item. A multi-instance task may be one until it is started."""
+        if self.kind != "instances":
+            return self.kind == "item"
+        task = self.task
+        late = task.for_each is not None and task.for_each.created == "started"
+        return late and self.status == ENABLED and not (task.subnet or task.routing)
+
+    @property
+    def running_net(self) -> Net:
+        assert self.net is not None
+        return self.net
+
+    def having(self, kind: Iri) -> list[Part]:
+        return [part for part in self.attached.values() if part.facts["kind"] == kind]
+
+    def lineage(self) -> Iterator["Activity"]:
+        """Itself and its ancestors, without the root."""
+        activity = self
+        while activity.kind != "case":
+            yield activity
+            activity = activity.parent

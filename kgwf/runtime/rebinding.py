@@ -1,0 +1,88 @@
+"""Moves the parts of a case over to another version of its spec."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from kgwf.model import Net, Place, Spec, Task
+from kgwf.runtime.layout import layout_of
+from kgwf.runtime.parts import Activity
+from kgwf.runtime.state import Case
+from kgwf.values import Iri
+
+
+@dataclass
+class Counterparts:
+    """Finds in the new version what the old one had. `renames` maps old names to new ones."""
+
+    spec: Spec
+    renames: Mapping[str, str]
+
+    def name(self, old: str) -> str:
+        return self.renames.get(old, old)
+
+    def net(self, name: str) -> Net | None:
+        return self.spec.nets.get(self.name(name))
+
+    def task(self, old: Task) -> Task | None:
+        net = self.net(old.net)
+        return net.tasks.get(self.name(old.name)) if net else None
+
+    def place(self, net: Net, name: str) -> Place | None:
+        old, new = net.places[name], self.net(net.name)
+        if new is None:
+            return None
+        if old.debt_of and name not in self.renames:
+            owed = self.place(net, old.debt_of)
+            return next((p for p in new.places.values() if owed and p.debt_of == owed.name), None)
+        if not old.between or name in self.renames:
+            return new.places.get(self.name(name))
+        # A token between two tasks waits for the second, wherever that is now reached from.
+        source, target = map(self.name, old.between)
+        before = [p for p in new.places.values() if p.between and p.between[1] == target]
+        same = [p for p in before if p.between == (source, target)]
+        return (same or before)[0] if same or len(before) == 1 else None
+
+
+def rebind(case: Case, spec: Spec, renames: Mapping[str, str]) -> None:
+    """Whether everything has a counterpart was checked before the event was made."""
+    find = Counterparts(spec, renames)
+    case.put(case.root, "spec", Iri(spec.node))
+    case.put(case.root, "workflow", Iri(spec.root.iri))
+    for line in case.lines():
+        case.note(line, False)
+    for part in case.parts():
+        if part.task:
+            part.task = find.task(part.task)
+    for activity in case.activities.values():
+        if activity.task:
+            activity.locate()
+        if activity.net:
+            _rebind_scope(activity, activity.net, find)
+        elif activity is case.root:
+            _rebind_data(activity, case.spec.root, spec.root)
+    case.spec, case.layout = spec, layout_of(spec)
+    for line in case.lines():
+        case.note(line, True)
+    for activity in case.activities.values():
+        case.put(activity, "readyFor", None)  # its handler may be gone
+
+
+def _rebind_scope(scope: Activity, old: Net, find: Counterparts) -> None:
+    new = scope.net = find.net(old.name)
+    assert new is not None
+    marking: dict[str, int] = {}
+    for name, count in scope.marking.items():
+        if place := find.place(old, name):
+            marking[place.name] = marking.get(place.name, 0) + count
+    scope.marking = marking
+    marks = {(term, find.name(task)) for term, task in scope.marks if term != "holdsBack"}
+    scope.marks = {mark for mark in marks if mark[1] in new.tasks}
+    scope.by_task = {child.task.name: child for child in scope.by_task.values()}
+    _rebind_data(scope, old, new)
+
+
+def _rebind_data(scope: Activity, old: Net, new: Net) -> None:
+    for name, variable in new.variables.items():
+        held_here = scope.kind == "case" or not variable.shared
+        if name not in old.variables and variable.default is not None and held_here:
+            scope.data.setdefault(name, variable.default)

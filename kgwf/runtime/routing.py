@@ -1,0 +1,103 @@
+"""What follows a task's work, in this order: assignments, cancellation set, split."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from kgwf.errors import ExpressionError
+from kgwf.model import Flow, Task
+from kgwf.net.firing import rule_of
+from kgwf.runtime import data, scoping
+from kgwf.runtime.cancelling import cancel_tasks, tokens_moved
+from kgwf.runtime.events import Writes
+from kgwf.runtime.parts import Activity
+from kgwf.runtime.step import Step
+from kgwf.values import Iri, Json, Value
+
+
+@dataclass(slots=True)
+class Way:
+    """How the flow goes on from a task. Working it out changes nothing, so it may fail."""
+
+    flows: Sequence[Flow]
+    assigned: Writes = field(default_factory=dict)
+    normal: bool = True  # not an error or expiry route, on which nothing is cancelled
+
+
+def default_way(task: Task) -> Way:
+    return Way([flow for flow in task.flows if flow.guard is None])
+
+
+def choose_way(
+    step: Step, scope: Activity, task: Task, written: Writes, own: Mapping[str, Value]
+) -> Way:
+    """`written` are the outputs that go to the net, and `own` the task's local values."""
+    if task.split == "AND" and not task.assignments:
+        return Way(task.flows)
+    declared = scope.running_net.variables
+    world = step.world(scope, task.name)
+    values = data.overlaid(scoping.visible(step.case, scope), written)
+    assigned = {}
+    if task.assignments:
+        seen = {n: v for n, v in values.items() if n not in task.variables} | dict(own)
+        for name, expression in task.assignments.items():
+            with data.explained(f"wf:set '{name}'", expression):
+                variable = declared.get(name) or task.variables.get(name)
+                assigned[name] = data.fit(expression.evaluate(seen, world), variable)
+    if own or assigned:
+        values = {n: v for n, v in own.items() if n not in declared} | dict(values)
+        values = data.overlaid(values, assigned)
+    chosen: list[Flow] = []
+    for flow in task.flows:
+        if flow.default and chosen:
+            break
+        with data.explained("the guard", flow.guard):
+            if flow.guard and not flow.guard.holds(values, world):
+                continue
+        chosen.append(flow)
+        if task.split == "XOR":
+            break
+    if task.flows and not chosen:
+        raise ExpressionError("no guard holds, and there is no wf:otherwise")
+    return Way(chosen, {name: value for name, value in assigned.items() if name in declared})
+
+
+def way_facts(
+    step: Step, scope: Activity, task: Task, way: Way, taken: Mapping[str, int] | None = None
+) -> tuple[dict[str, Any], dict[str, int]]:
+    """The facts that record a way, and the change of the marking. `taken`: see `route`."""
+    rule = rule_of(scope.running_net)
+    tokens = dict(taken or {})
+    if way.normal:
+        tokens |= {p: -scope.marking.get(p, 0) for p in rule.cancels(task)[0]}
+    for place, count in rule.gives(task, way.flows).items():
+        tokens[place] = tokens.get(place, 0) + count
+    facts: dict[str, Any] = {}
+    if taken is not None or tokens != step.case.layout.usual_gives[task]:
+        facts["tokens"] = Json.of({place: count for place, count in tokens.items() if count})
+    if way.flows and (task.split != "AND" or not way.normal):
+        facts["chose"] = tuple(sorted({Iri(flow.target) for flow in way.flows}))
+    return facts, tokens
+
+
+def follow(
+    step: Step, scope: Activity, task: Task, way: Way, tokens: dict[str, int], but: Activity | None
+) -> None:
+    """After the event that records the way."""
+    reason = f"'{task.name}' cancelled it"
+    if way.normal and (tasks := rule_of(scope.running_net).cancels(task)[1]):
+        cancel_tasks(step, scope, tasks, reason, but)
+    tokens_moved(step, scope, tokens, reason)
+    step.touched[scope].add(task.name)  # a second token may have been waiting for it
+
+
+def route(step: Step, scope: Activity, task: Task, taken: Mapping[str, int]) -> None:
+    """Fire a plain routing task in one event. An ExpressionError comes before any change."""
+    way = choose_way(step, scope, task, {}, scoping.defaults(task.variables))
+    facts, tokens = way_facts(step, scope, task, way, taken)
+    if task.absorbs:
+        step.emit("TokensRemoved", scope, facts | {"reason": "its partial join had fired"})
+    else:
+        step.emit("TaskRouted", scope, facts | {"router": Iri(task.iri)}, set=way.assigned)
+    tokens_moved(step, scope, dict(taken), f"'{task.name}' was chosen instead")
+    follow(step, scope, task, way, tokens, None)

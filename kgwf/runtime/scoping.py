@@ -1,0 +1,61 @@
+"""Which variables an activity sees, and where a written value goes."""
+
+from collections.abc import Mapping
+
+from kgwf.model import Task, Variable
+from kgwf.runtime.parts import Activity
+from kgwf.runtime.state import Case
+from kgwf.values import Value
+
+
+def defaults(variables: Mapping[str, Variable]) -> dict[str, Value]:
+    return {name: v.default for name, v in variables.items() if v.default is not None}
+
+
+def visible(case: Case, scope: Activity) -> Mapping[str, Value]:
+    """The variables of a net instance, with those that the case shares."""
+    if scope is case.root:
+        return scope.data
+    declared = scope.running_net.variables
+    shared = {n: v for n, v in case.root.data.items() if n in declared and declared[n].shared}
+    return shared | scope.data
+
+
+def surroundings(case: Case, activity: Activity) -> Mapping[str, Value]:
+    """What its inputs are taken from: its net, or for an undo step the work that it undoes."""
+    if "undoes" in activity.facts:
+        return case.undos[activity.facts["undoes"]].data
+    return visible(case, activity.scope)
+
+
+def holder(case: Case, scope: Activity, name: str) -> Activity:
+    return case.root if scope.running_net.variables[name].shared else scope
+
+
+def stays_local(activity: Activity, name: str) -> bool:
+    """Whether an output of that name is the activity's own, and not a variable of its net."""
+    task = activity.task
+    if name in task.variables or "undoes" in activity.facts:
+        return True
+    if activity.is_instance and task.for_each and task.for_each.collect == name:
+        return True
+    return name not in activity.scope.running_net.variables
+
+
+def declaration(case: Case, task: Task, name: str) -> Variable | None:
+    return task.variables.get(name) or case.spec.nets[task.net].variables.get(name)
+
+
+def copied_inputs(case: Case, activity: Activity) -> dict[str, Value]:
+    """The inputs that pass by name. An instance sees its element in place of the whole list."""
+    task, around = activity.task, surroundings(case, activity)
+    if task.inputs is not None:
+        seen = defaults(task.variables) | dict(around) if task.variables else around
+        return {name: seen[name] for name in task.inputs if name in seen} | activity.data
+    inputs = dict(around)
+    if task.for_each and task.for_each.source:
+        inputs.pop(task.for_each.source, None)
+    if task.variables and "undoes" not in activity.facts:
+        inputs = {n: v for n, v in inputs.items() if n not in task.variables}
+        inputs |= defaults(task.variables)
+    return inputs | activity.data

@@ -1,0 +1,146 @@
+"""Enables activities and starts them."""
+
+from typing import Any
+
+from kgwf import limits
+from kgwf.errors import ConflictError, ExpressionError
+from kgwf.model import START, Moment, Task, Timer
+from kgwf.net.firing import rule_of
+from kgwf.runtime import data, deadlines
+from kgwf.runtime.cancelling import tokens_moved
+from kgwf.runtime.events import Writes
+from kgwf.runtime.incidents import close_incidents, open_incident
+from kgwf.runtime.parts import ENABLED, Activity
+from kgwf.runtime.step import Step, timer_of
+from kgwf.values import Iri, Json, lexical
+
+
+def fires_by_itself(task: Task) -> bool:
+    """Routing and sub-net tasks do, unless they wait for a message or are a delay."""
+    if task.routing:
+        return not (task.awaits or task.timer)
+    return task.subnet is not None and not task.awaits
+
+
+def enable(
+    step: Step, parent: Activity, task: Task, element: Writes | None = None, **facts: Any
+) -> Activity:
+    facts["task"] = Iri(task.iri)
+    if parent is not step.case.root:
+        facts["within"] = parent.id
+    group = task.for_each is not None and "index" not in facts and "undoes" not in facts
+    late = task.for_each is not None and task.for_each.created == "started"
+    is_item = not (task.routing or task.subnet) and (late or not group)
+    id = step.new_id()
+    step.emit("TaskEnabled" if is_item else "ActivityEnabled", id, facts, set=element or {})
+    activity = step.case.activities[id]
+    prepare(step, activity)
+    return activity
+
+
+def prepare(step: Step, activity: Activity) -> None:
+    """Set its timers, have it wait for its message, and see that its inputs have values."""
+    task = activity.task
+    try:
+        _set_timers(step, activity, "enabled")
+        if activity.status != ENABLED:
+            _set_timers(step, activity, "started")
+        if task.awaits and activity.kind != "instances" and "address" not in activity.facts:
+            _await_message(step, activity)
+        if task.computed_inputs and activity.kind == "item" and activity.status == ENABLED:
+            data.computed_inputs(step, activity)
+    except ExpressionError as error:
+        open_incident(step, activity, "expression", "prepare", str(error))
+    if activity.kind == "instances":
+        step.touch(activity)
+
+
+def _set_timers(step: Step, activity: Activity, moment: Moment) -> None:
+    task = activity.task
+    if activity.is_instance:  # one deadline holds for all the instances
+        return
+    timer = task.timer
+    if timer is None and activity.in_flow and not (task.routing or task.subnet):
+        timeout = step.case.spec.timeout or step.host.default_timeout
+        timer = Timer(timeout) if timeout else None
+    if timer and ("enabled" if task.routing else timer.start) == moment:
+        _set_timer(step, activity, timer, "expiry", None)
+    for index, reminder in enumerate(task.reminders, 1):
+        if reminder.start == moment:
+            _set_timer(step, activity, reminder, "reminder", index)
+
+
+def _set_timer(
+    step: Step, activity: Activity, timer: Timer, purpose: str, index: int | None
+) -> None:
+    if not timer_of(activity, purpose, index):
+        deadlines.set_timer(step, activity, purpose, deadlines.due(step, activity, timer), index)
+
+
+def _await_message(step: Step, activity: Activity) -> None:
+    awaits = activity.task.awaits
+    assert awaits is not None
+    facts = {"messageName": awaits.message}
+    if awaits.key:
+        with data.explained("the message's key", awaits.key):
+            key = data.evaluate(step, activity, awaits.key)
+            if key is None:
+                raise ValueError("the variable is unset")
+        facts["messageKey"] = str(lexical(key))
+    step.emit("MessageAwaited", activity, facts)
+
+
+def start(step: Step, activity: Activity, facts: dict[str, Any] | None = None) -> None:
+    """Take its tokens and fix its inputs. An ExpressionError comes before any change."""
+    inputs: Writes = {}
+    if activity.kind == "subnet":
+        inputs = data.subnet_data(step, activity)
+    elif activity.kind == "item" and activity.task.computed_inputs:
+        inputs = data.computed_inputs(step, activity)
+    _begin(step, activity, "TaskStarted" if activity.is_item else "ActivityStarted", facts, inputs)
+    if activity.net:
+        tokens_moved(step, activity, {START: 1}, "")
+    if activity.kind == "instances" or activity.task.compensates is not None:
+        step.touch(activity)
+    if activity.task.timer or activity.task.reminders:
+        try:
+            _set_timers(step, activity, "started")
+        except ExpressionError as error:
+            open_incident(step, activity, "expression", "prepare", str(error))
+
+
+def take_tokens(step: Step, activity: Activity) -> None:
+    """For an enabled activity that is to end without being done."""
+    if activity.status == ENABLED:
+        _begin(step, activity, "TokensTaken", None, {})
+
+
+def _begin(
+    step: Step, activity: Activity, type: str, facts: dict[str, Any] | None, inputs: Writes
+) -> None:
+    task, scope = activity.task, activity.scope
+    if activity.is_instance and activity.parent.status == ENABLED:
+        start(step, activity.parent)
+    if step.case.incidents and not task.awaits and not task.timer:
+        close_incidents(step, activity, "started")
+    facts = facts or {}
+    if not activity.in_flow:
+        step.emit(type, activity, facts, set=inputs)
+        return
+    takes = rule_of(scope.running_net).takes(task, scope.marking)
+    if takes is None:
+        raise ConflictError(f"the firing rule no longer enables '{activity.path}'")
+    tokens = dict(takes)
+    if tokens != step.case.layout.usual_takes[task]:
+        facts["tokens"] = Json.of(tokens)
+    step.emit(type, activity, facts, set=inputs)
+    tokens_moved(step, scope, tokens, f"'{task.name}' was chosen instead")
+
+
+def too_deep(activity: Activity) -> str | None:
+    if activity.kind != "subnet" or activity.depth <= limits.SUBNET_DEPTH:
+        return None
+    return (
+        f"sub-nets are nested more than {limits.SUBNET_DEPTH} deep. "
+        f"Check the guard that should end the recursion of '{activity.task.name}'."
+    )

@@ -1,0 +1,187 @@
+"""A case in memory. Every change goes through here, and is noted as the quads that it changes."""
+
+import heapq
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
+from typing import Any
+
+from kgwf.model import Net, Spec
+from kgwf.runtime.layout import layout_of
+from kgwf.runtime.parts import DETACHED, INCIDENT, TIMER, UNDO, Activity, Part
+from kgwf.values import Iri, Value, encode
+from kgwf.vocab import CASE, RDF, VAR, WF, segment
+
+# Facts by which parts are found across cases.
+INDEXED = frozenset({"due", "listed", "readyFor", "awaiting", "worker", "open"})
+
+Posting = tuple[bool, str, Any, str, Iri]  # added or removed, fact, value, the part's age, its id
+NO_HASH = "0" * 64
+_LONG_AGO = datetime.min.replace(tzinfo=UTC)
+
+
+class Case:
+    def __init__(self, id: str, spec: Spec, specs: Callable[[str], Spec]) -> None:
+        self.id = id
+        self.iri = Iri(CASE + id)
+        self.spec = spec
+        self.layout = layout_of(spec)
+        self.specs = specs  # by Spec.node, for migration
+        self.root = Activity(self.iri)
+        self.activities: dict[Iri, Activity] = {self.iri: self.root}
+        self.timers: dict[Iri, Part] = {}
+        self.incidents: dict[Iri, Part] = {}
+        self.undos: dict[Iri, Part] = {}
+        self._deadlines: list[tuple[datetime, str, Iri]] = []
+        # The head of its receipt chain.
+        self.steps = 0
+        self.serial = 0
+        self.receipt_hash = NO_HASH
+        self.state_hash = NO_HASH
+        self.updated_at = _LONG_AGO
+        self.instant_timers = 0  # in a row, that were due as soon as they were set
+        # What has changed since the last receipt: each line, and whether it came or went.
+        self.changes: dict[str, bool] = {}
+        self.postings: list[Posting] = []
+
+    @property
+    def status(self) -> Iri:
+        return self.root.status
+
+    def next_timer(self) -> Part | None:
+        while self._deadlines:
+            timer = self.timers.get(self._deadlines[0][2])
+            if timer and "due" in timer.facts:
+                return timer
+            heapq.heappop(self._deadlines)
+        return None
+
+    def schedule(self, timer: Part) -> None:
+        if "due" in timer.facts:
+            heapq.heappush(self._deadlines, (timer.facts["due"], timer.facts["since"], timer.id))
+
+    def note(self, line: str, added: bool) -> None:
+        if self.changes.pop(line, None) is None:
+            self.changes[line] = added
+
+    def put(self, part: Part, fact: str, value: Value | None) -> None:
+        facts = part.facts
+        old = facts.get(fact)
+        if old == value:
+            return
+        if old is not None:
+            self.note(f"<{part.id}> <{WF}{fact}> {encode(old)}", False)
+            if fact in INDEXED:
+                self.postings.append((False, fact, old, facts["since"], part.id))
+        if value is None:
+            del facts[fact]
+            return
+        facts[fact] = value
+        self.note(f"<{part.id}> <{WF}{fact}> {encode(value)}", True)
+        if fact in INDEXED:
+            self.postings.append((True, fact, value, facts["since"], part.id))
+
+    def assign(self, part: Part, name: str, value: Value | None) -> None:
+        start = f"<{part.id}> <{VAR}{segment(name)}> "
+        if (old := part.data.pop(name, None)) is not None:
+            self.note(start + encode(old), False)
+        if value is not None:
+            part.data[name] = value
+            self.note(start + encode(value), True)
+
+    def move(self, scope: Activity, tokens: dict[str, int]) -> None:
+        places, marking = scope.running_net.places, scope.marking
+        for place, change in tokens.items():
+            start = f"<{scope.id}> <{places[place].node}> "
+            if count := marking.pop(place, 0):
+                self.note(start + encode(count), False)
+            if count := count + change:
+                marking[place] = count
+                self.note(start + encode(count), True)
+
+    def mark(self, scope: Activity, term: str, task: str, present: bool) -> None:
+        if ((term, task) in scope.marks) != present:
+            scope.marks ^= {(term, task)}
+            node = scope.running_net.tasks[task].node
+            self.note(f"<{scope.id}> <{WF}{term}> <{node}>", present)
+
+    def run_net(self, scope: Activity, net: Net | None) -> None:
+        if scope.net:
+            self.move(scope, {place: -count for place, count in scope.marking.items()})
+            for term, task in list(scope.marks):
+                self.mark(scope, term, task, False)
+            self.note(f"<{scope.id}> <{WF}net> <{scope.net.node}>", False)
+        scope.net = net
+        if net:
+            self.note(f"<{scope.id}> <{WF}net> <{net.node}>", True)
+
+    def add(self, part: Part) -> None:
+        """Take in a new part, with the facts that it has been given."""
+        self.link(part)
+        self._note_whole(part, True)
+
+    def link(self, part: Part) -> None:
+        parent = part.parent
+        if isinstance(part, Activity):
+            self.activities[part.id] = parent.children[part.id] = part
+            if part.in_flow and part.status != DETACHED:
+                parent.by_task[part.task.name] = part
+            return
+        kind = part.facts["kind"]
+        if kind == UNDO:
+            self.undos[part.id] = part
+            return
+        parent.attached[part.id] = part
+        if kind == INCIDENT:
+            self.incidents[part.id] = part
+        elif kind == TIMER:
+            self.timers[part.id] = part
+            self.schedule(part)
+
+    def remove(self, part: Part) -> None:
+        parent = part.parent
+        if isinstance(part, Activity):
+            for attached in list(part.attached.values()):
+                self.remove(attached)
+            del self.activities[part.id], parent.children[part.id]
+            if parent.by_task.get(part.task.name) is part:
+                del parent.by_task[part.task.name]
+        else:
+            for table in (parent.attached, self.timers, self.incidents, self.undos):
+                table.pop(part.id, None)
+        self._note_whole(part, False)
+
+    def _note_whole(self, part: Part, added: bool) -> None:
+        for line in part_lines(part):
+            self.note(line, added)
+        facts = part.facts
+        for fact in INDEXED.intersection(facts):
+            self.postings.append((added, fact, facts[fact], facts["since"], part.id))
+
+    def parts(self) -> Iterator[Part]:
+        for activity in self.activities.values():
+            yield activity
+            yield from activity.attached.values()
+        yield from self.undos.values()
+
+    def lines(self) -> list[str]:
+        """Its whole state, as the store holds it."""
+        return [line for part in self.parts() for line in part_lines(part)]
+
+
+def part_lines(part: Part) -> list[str]:
+    start = f"<{part.id}> <{WF}"
+    lines = [f"{start}{fact}> {encode(value)}" for fact, value in part.facts.items()]
+    if part.parent is part:
+        lines.append(f"<{part.id}> <{RDF}type> <{WF}Case>")
+    else:
+        lines.append(f"{start}parent> <{part.parent.id}>")
+    if part.task:
+        lines.append(f"{start}node> <{part.task.node}>")
+    for name, value in part.data.items():
+        lines.append(f"<{part.id}> <{VAR}{segment(name)}> {encode(value)}")
+    if isinstance(part, Activity) and (net := part.net):
+        lines.append(f"{start}net> <{net.node}>")
+        for place, count in part.marking.items():
+            lines.append(f"<{part.id}> <{net.places[place].node}> {encode(count)}")
+        lines += (f"{start}{term}> <{net.tasks[task].node}>" for term, task in part.marks)
+    return lines

@@ -1,0 +1,100 @@
+"""One command on one case: the events that it makes, and what is still to be looked at."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Protocol
+
+from kgwf.runtime import parts
+from kgwf.runtime.apply import apply
+from kgwf.runtime.events import Event, Writes, event_iri
+from kgwf.runtime.parts import Activity, part_iri
+from kgwf.runtime.state import Case
+from kgwf.values import Duration, Iri
+
+_NOTHING: Writes = {}
+
+
+class Host(Protocol):
+    """What a decision needs from outside its case."""
+
+    @property
+    def default_timeout(self) -> Duration | None: ...
+
+    def ask(self, query: str) -> bool: ...
+
+
+class Step:
+    def __init__(
+        self, case: Case, host: Host, serial: int, now: datetime, actor: Iri | None = None
+    ) -> None:
+        self.case = case
+        self.host = host
+        self.serial = serial
+        self.now = max(now, case.updated_at)  # a clock that steps back reorders no history
+        self.actor = actor
+        self.events: list[Event] = []
+        # Activities that may now go on; for a scope, with the tasks to ask about.
+        self.touched: dict[Activity, set[str]] = {}
+        self.firings: Counter[tuple[Iri, str]] | None = None
+        self.runaway: str | None = None  # why nothing more may fire by itself
+
+    def emit(
+        self,
+        type: str,
+        subject: Activity | Iri,
+        facts: dict[str, Any] | None = None,
+        given: Writes = _NOTHING,
+        set: Writes = _NOTHING,
+    ) -> None:
+        id = event_iri(self.serial, len(self.events))
+        about = subject.id if isinstance(subject, Activity) else subject
+        event = Event(id, type, self.now, about, facts or {}, given, set)
+        self.events.append(event)
+        apply(self.case, event)
+
+    def by_actor(self, **facts: Any) -> dict[str, Any]:
+        """The facts of an event that the command asked for, as against one that follows."""
+        facts["actor"] = self.actor
+        return {fact: value for fact, value in facts.items() if value is not None}
+
+    def new_id(self) -> Iri:
+        """The id of the part that the next event makes."""
+        return part_iri(self.case.id, self.case.steps, len(self.events))
+
+    def touch(self, activity: Activity, tasks: Iterable[str] = ()) -> None:
+        self.touched.setdefault(activity, set()).update(tasks)
+
+    def is_live(self, activity: Activity) -> bool:
+        return activity.id in self.case.activities
+
+    def world(self, scope: Activity, finishing: str | None = None) -> "StepWorld":
+        return StepWorld(self.now, self.case.iri, self.host, scope, finishing)
+
+
+@dataclass(slots=True)
+class StepWorld:
+    now: datetime
+    case: Iri
+    host: Host
+    scope: Activity
+    finishing: str | None  # the task whose split is being decided
+
+    def ask(self, query: str) -> bool:
+        return self.host.ask(query)
+
+    def timer(self, task: str) -> str:
+        activity = self.scope.by_task.get(task)
+        if activity and timer_of(activity, "expiry"):
+            return "closed" if task == self.finishing else "active"
+        states: Mapping[str, str] = {"timerExpired": "expired", "timerClosed": "closed"}
+        marks = self.scope.marks
+        return next((word for term, word in states.items() if (term, task) in marks), "dormant")
+
+
+def timer_of(activity: Activity, purpose: str, index: int | None = None) -> parts.Part | None:
+    for timer in activity.having(parts.TIMER):
+        if timer.facts["purpose"] == purpose and timer.facts.get("index") == index:
+            return timer
+    return None

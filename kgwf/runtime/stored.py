@@ -1,0 +1,56 @@
+"""A case's state, read back from its quads."""
+
+from collections.abc import Callable, Iterable, Mapping
+from urllib.parse import unquote
+
+from kgwf.model import Spec
+from kgwf.runtime.parts import Activity, Part
+from kgwf.runtime.state import Case
+from kgwf.values import Iri, Value
+from kgwf.vocab import CASE, VAR, WF
+
+Statements = list[tuple[str, Value]]
+
+MARKS = ("holdsBack", "timerClosed", "timerExpired")
+_NO_FACTS = frozenset({"parent", "node", "net", "head", "steps", "stateHash", *MARKS})
+
+
+def read_case(id: str, parts: Mapping[Iri, Statements], specs: Callable[[str], Spec]) -> Case:
+    """`parts` has what is said of the case itself and of each subject with a `wf:parent`."""
+    said = {part: dict(statements) for part, statements in parts.items()}
+    case = Case(id, specs(str(said[Iri(CASE + id)][WF + "spec"])), specs)
+    # A parent is older than its children.
+    for iri in sorted(parts, key=lambda part: str(said[part][WF + "since"])):
+        about = said[iri]
+        if iri == case.iri:
+            _fill(case, case.root, parts[iri])
+            continue
+        parent = case.activities[Iri(about[WF + "parent"])]
+        task = case.layout.tasks[str(about[WF + "node"])] if WF + "node" in about else None
+        if WF + "kind" in about:
+            part = Part(iri, parent, task)
+        else:
+            index = about.get(WF + "index")
+            number = index if isinstance(index, int) else None
+            part = Activity(iri, parent, task, number, WF + "undoes" in about)
+        _fill(case, part, parts[iri])
+        case.link(part)
+    return case
+
+
+def _fill(case: Case, part: Part, statements: Iterable[tuple[str, Value]]) -> None:
+    layout = case.layout
+    for predicate, value in statements:
+        term = predicate[len(WF) :] if predicate.startswith(WF) else None
+        if predicate.startswith(VAR):
+            part.data[unquote(predicate[len(VAR) :])] = value
+        elif term and term not in _NO_FACTS and term not in ("case", "task"):
+            part.facts[term] = value
+        elif not isinstance(part, Activity):
+            continue
+        elif term == "net":
+            part.net = layout.nets[str(value)]
+        elif term in MARKS:
+            part.marks.add((term, layout.tasks[str(value)].name))
+        elif predicate in layout.places and isinstance(value, int):
+            part.marking[layout.places[predicate]] = value

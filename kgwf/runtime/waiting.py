@@ -1,0 +1,55 @@
+"""Says why the joins of a net instance cannot fire."""
+
+from collections.abc import Iterable
+
+from kgwf.model import END, START, Net
+from kgwf.net.firing import rule_of
+from kgwf.runtime.parts import ENABLED, Activity
+
+
+def busy_tasks(scope: Activity) -> list[str]:
+    return [name for name, activity in scope.by_task.items() if activity.status != ENABLED]
+
+
+def blocked_joins(scope: Activity) -> list[tuple[str, str]]:
+    """Each task that has a token before it and cannot fire, with the reason."""
+    net, marking = scope.running_net, scope.marking
+    rule = rule_of(net)
+    waiting = {task.name for place in marking for task in rule.readers.get(place, ())}
+    reasons = []
+    for name in sorted(waiting - scope.by_task.keys(), key=rule.rank.__getitem__):
+        task = net.tasks[name]
+        present = [place for place in task.preset if place in marking]
+        lacking = [place for place in task.preset if marking.get(place, 0) < task.merges]
+        owed = [net.places[debt].debt_of or "" for debt in task.debts if debt in marking]
+        if task.absorbs or not present:
+            continue
+        if rule.takes(task, marking) is not None:
+            holders = rule.held_by(task, marking, busy_tasks(scope))
+            reason = f"is held back by {_tokens(net, holders)}, which can still reach it"
+        elif owed:
+            reason = f"has fired, and waits for {_tokens(net, owed)} before it fires again"
+        elif task.merges > 1:
+            reason = f"needs {task.merges} threads, and lacks some of {_tokens(net, lacking)}"
+        elif task.quorum:
+            reason = (
+                f"has {len(present)} of {task.quorum} inputs, and lacks {_tokens(net, lacking)}"
+            )
+        else:
+            reason = f"has {_tokens(net, present)}, and lacks {_tokens(net, lacking)}"
+        reasons.append((name, f"the {task.join}-join '{name}' {reason}"))
+    return reasons
+
+
+def _tokens(net: Net, names: Iterable[str]) -> str:
+    described = []
+    for name in names:
+        place = net.places.get(name)
+        if place is None:
+            described.append(f"the work on '{name}'")
+        elif place.between:
+            described.append(f"the token from '{place.between[0]}' to '{place.between[1]}'")
+        else:
+            described.append(f"the token in {name if name in (START, END) else repr(name)}")
+    more = f" and {len(described) - 8} more" if len(described) > 8 else ""
+    return ", ".join(described[:8]) + more

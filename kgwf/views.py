@@ -1,0 +1,192 @@
+"""What the API hands out. Each is a copy: changing one changes nothing in the engine."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+
+@dataclass
+class Variable:
+    name: str
+    type: str | None  # such as "decimal"; None where it is not declared
+    required: bool = False
+    default: Any = None
+    label: str | None = None
+
+
+@dataclass
+class Workflow:
+    """One version of a workflow."""
+
+    name: str
+    version: str
+    iri: str
+    label: str | None
+    current: bool
+    variables: list[Variable]
+    warnings: list[str] = field(default_factory=list)  # only `load` and `validate` give them
+
+
+@dataclass
+class Item:
+    id: str  # the same for every attempt, so a handler can use it as its idempotency key
+    case: str
+    workflow: str
+    task: str
+    path: str
+    status: str  # "enabled", "started" or "suspended"
+    data: dict[str, Any]
+    outputs: list[Variable]
+    enabled_at: datetime
+    label: str | None = None
+    actor: str | None = None  # who started it
+    handler: str | None = None
+    awaits: str | None = None  # the message that will complete it
+    deadline: datetime | None = None
+    attempt: int = 1
+    lease: str | None = None
+
+    @property
+    def idempotency_key(self) -> str:
+        return self.id
+
+
+@dataclass
+class Incident:
+    id: str
+    case: str
+    task: str | None
+    path: str | None
+    item: str | None
+    cause: str  # "expression", "failure", "deadlock" or "limit"
+    message: str
+    code: str | None
+    at: datetime
+
+
+@dataclass
+class Case:
+    id: str
+    workflow: str
+    version: str
+    status: str
+    key: str | None
+    data: dict[str, Any]
+    marking: dict[str, int]  # the tokens in each condition; a sub-net's come after its path
+    incidents: list[Incident]
+    steps: int
+    launched_at: datetime
+    updated_at: datetime
+
+
+@dataclass
+class Reason:
+    """One thing that a case is waiting for."""
+
+    kind: str  # "item", "handler", "timer", "message", "join", "incident", "suspended" or "ended"
+    message: str
+    path: str | None = None
+    item: str | None = None
+
+
+@dataclass
+class Event:
+    id: str  # its IRI; events sort by it, across all cases
+    type: str
+    case: str
+    step: int
+    at: datetime
+    item: str | None
+    task: str | None
+    actor: str | None
+    data: dict[str, Any]  # the values that the command gave, and those computed from them
+    details: dict[str, Any]
+
+
+@dataclass
+class Receipt:
+    """The proof of one command. docs/receipts.md says what the hashes cover."""
+
+    case: str
+    step: int
+    action: str
+    task: str | None
+    actor: str | None
+    at: datetime
+    output: dict[str, Any]
+    enabled: list[str]  # the tasks that it enabled
+    state_before: str
+    state_after: str
+    previous: str
+    hash: str
+
+
+@dataclass
+class Difference:
+    case: str
+    step: int | None  # the first that differs
+    message: str
+
+
+@dataclass
+class Verification:
+    """It is true when nothing differs."""
+
+    ok: bool
+    cases: int
+    steps: int
+    differences: list[Difference]
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+
+@dataclass
+class Delivery:
+    """What became of a message. It is true when a case has received it."""
+
+    delivered: bool
+    case: str | None = None
+    kept: bool = False
+    duplicate: bool = False  # its id had been sent before, and this is what happened then
+
+    def __bool__(self) -> bool:
+        return self.delivered
+
+
+@dataclass
+class Message:
+    """A message that is kept for a case to come."""
+
+    message: str
+    key: str | None
+    data: dict[str, Any]
+    expires: datetime
+
+
+@dataclass
+class Migration:
+    case: str
+    fits: bool
+    migrated: bool
+    reason: str | None
+
+
+@dataclass
+class Stats:
+    cases: dict[str, int]  # by status
+    items: int
+    timers: int
+    incidents: int
+    steps: int
+
+
+@dataclass
+class Health:
+    """It is true when the engine can do its work. It holds no data of any case."""
+
+    ok: bool
+    problems: list[str]
+
+    def __bool__(self) -> bool:
+        return self.ok
