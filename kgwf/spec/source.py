@@ -32,7 +32,8 @@ _XML = re.compile(r"\s*<([?!]|[\w.:-]+\s+[\w.:-]+\s*=)")
 _JSON = re.compile(r'\s*(\[\s*)?\{\s*"')
 _IRI = r"<[^<>\s]*>"
 _QUAD = re.compile(
-    rf'^(?:{_IRI}|_:\S+) +{_IRI} +(?:{_IRI}|_:\S+|".*"\S*) +(?:{_IRI}|_:\S+) *\.$', re.MULTILINE
+    rf'^(?:{_IRI}|_:\S+) +{_IRI} +(?:{_IRI}|_:\S+|".*"[^\s,;]*) +(?:{_IRI}|_:\S+) *\.$',
+    re.MULTILINE,
 )
 _SHORT_STRING = r'"(?:[^"\\\n]++|\\.)*+"?'
 _JSON_BRACKETS = re.compile(rf"([\[{{])|([\]}}])|{_SHORT_STRING}")
@@ -73,6 +74,8 @@ def parse_rdf(text: str, name: str, format: str = "ttl") -> Source:
     syntax = FORMATS[format]
     # The parser rejects a byte-order mark, and keeps CRLF inside long strings.
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    if syntax == RdfFormat.RDF_XML:  # it has been decoded, and the parser takes no other claim
+        text = re.sub(r"\A(<\?xml [^>]*encoding=)(['\"])[\w-]+\2", r'\1"UTF-8"', text)
     triples: dict[Triple, None] = {}
     prefixes: dict[str, str] = {}
     try:

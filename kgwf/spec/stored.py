@@ -43,7 +43,7 @@ def content(roots: Iterable[Node]) -> list[Node]:
 
 def _is_part(predicate: str, value: Node) -> bool:
     if not value.iri:
-        return predicate not in (_PREFIX, WF + "rules")
+        return predicate != _PREFIX
     inside = predicate.startswith(WF) and predicate not in (*_OUTSIDE, _PREFIX)
     return inside and bool(value.properties) and value.wf is None
 

@@ -7,7 +7,7 @@ from pyoxigraph import Literal
 
 from kgwf.datatypes import TYPES, coerce, from_text
 from kgwf.errors import ExpressionError
-from kgwf.expressions import compile_expression, xquery
+from kgwf.expressions import SparqlExpression, compile_expression, xquery
 from kgwf.expressions.base import Expression
 from kgwf.model import Variable
 from kgwf.spec.graph import Node, as_flag, as_node, as_text, closest, quoted, well_formed
@@ -41,7 +41,15 @@ class View:
             except ExpressionError as error:
                 raise ValueError(error) from None
 
-        return node.get(term, convert)
+        expression = node.get(term, convert)
+        if isinstance(expression, SparqlExpression):
+            unused = self.variables.keys() - expression.pattern_variables
+            for name in sorted(expression.pattern_variables - self.variables.keys()):
+                if found := closest(name, unused):
+                    node.warn(
+                        f"?{name} is no variable, so it matches anything; did you mean ?{found}?"
+                    )
+        return expression
 
     def require(self, node: Node, term: str, name: str) -> None:
         if name not in self.variables:
@@ -55,6 +63,10 @@ def to_expression(literal: Literal, view: View) -> Expression:
         return xquery.compile_xquery(literal.value, declared=view.variables)
     expression = compile_expression(literal.value, view.prefixes, declared=view.variables)
     view.used_prefixes.update(expression.prefixes)
+    for name in sorted(expression.variables - view.variables.keys()):
+        found = closest(name, view.variables)
+        remedy = f"did you mean ?{found}?" if found else "declare it with wf:variable"
+        raise ExpressionError(f"?{name} is not a declared variable; {remedy}")
     for task in sorted(expression.timers):
         if task not in view.timers:
             remedy = nearest(task, view.timers) or "name one that has"
@@ -63,7 +75,8 @@ def to_expression(literal: Literal, view: View) -> Expression:
 
 
 def nearest(name: str, names: Collection[str]) -> str | None:
-    found = closest(name, names)
+    bare = name.removeprefix("?")  # as an expression would have it
+    found = bare if bare in names else closest(name, names)
     return f"did you mean {quoted(found)}?" if found else None
 
 
