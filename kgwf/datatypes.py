@@ -2,7 +2,6 @@
 
 import math
 import re
-import sys
 from collections.abc import Callable, Mapping
 from datetime import UTC, date, datetime, time, timedelta, timezone
 from decimal import ROUND_HALF_EVEN, Context, Decimal
@@ -275,9 +274,6 @@ def _duration(given: object) -> Duration:
 
 def _json(given: object) -> Json:
     if not isinstance(given, Json):
-        pydantic = sys.modules.get("pydantic")  # whoever has a model has imported it
-        if pydantic and isinstance(given, pydantic.BaseModel):
-            given = given.model_dump()
         given = Json.of(given)
     elif given.text.count("[") + given.text.count("{") > limits.JSON_DEPTH:
         given = Json.of(parse_json(given.text))  # expressions can nest it deeper step by step

@@ -108,6 +108,10 @@ def parse_json(text: str) -> Any:
         reason = error.msg.removesuffix(" at").removesuffix(" starting")
         if text[: error.pos].rstrip().endswith(",") and text.startswith(("}", "]"), error.pos):
             reason = "JSON allows no comma before a closing bracket"
+        elif text.startswith(("//", "/*", "#"), error.pos):
+            reason = "JSON allows no comments"
+        elif rest := text[error.pos : error.pos + 20].partition("\n")[0]:
+            reason += f", at {rest!r}"
         raise ValueError(f"{place(text, error.pos)}: not valid JSON: {reason}.") from None
     except (ValueError, ArithmeticError, RecursionError):
         raise ValueError(_json_fault(text)) from None

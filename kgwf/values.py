@@ -129,13 +129,17 @@ _LITERALS: dict[type, tuple[str, Callable[[Any], str], Callable[[str], Value]]] 
     Json: (RDF + "JSON", lambda value: value.text, Json),
     Xml: (RDF + "XMLLiteral", str, Xml),
 }
-_READERS: dict[str, Callable[[str], Value]] = {
-    datatype: read for datatype, _, read in _LITERALS.values()
-} | {
-    XSD + "float": float,
-    XSD + "dayTimeDuration": Duration.parse,
-    XSD + "yearMonthDuration": Duration.parse,
+_INTEGERS = "long int short byte nonNegativeInteger positiveInteger nonPositiveInteger"
+_INTEGERS += " negativeInteger unsignedLong unsignedInt unsignedShort unsignedByte"
+# Datatypes whose literals are read as those of another.
+BASE_TYPES = {XSD + name: XSD + "integer" for name in _INTEGERS.split()} | {
+    XSD + "float": XSD + "double",
+    XSD + "dayTimeDuration": XSD + "duration",
+    XSD + "yearMonthDuration": XSD + "duration",
+    XSD + "dateTimeStamp": XSD + "dateTime",
 }
+_READERS = {datatype: read for datatype, _, read in _LITERALS.values()}
+_READERS |= {derived: _READERS[base] for derived, base in BASE_TYPES.items()}
 _json_scalar = json.JSONEncoder(ensure_ascii=False).encode
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r"})
 
@@ -193,13 +197,16 @@ def json_text(content: Any, depth: int = 0) -> str:
     if isinstance(content, list | tuple):
         return "[" + ",".join(json_text(item, depth + 1) for item in content) + "]"
     if isinstance(content, Decimal | float):
-        if not Decimal(content).is_finite():
+        exact = Decimal(float.__repr__(content)) if isinstance(content, float) else content
+        if not exact.is_finite():
             raise ValueError(f"JSON has no number {content}")
-        return float.__repr__(content) if isinstance(content, float) else str(content)
+        return str(exact)
     if isinstance(content, timedelta):
         content = Duration(0, content)
     if isinstance(content, date | time | Duration):
         content = _moment(content) if isinstance(content, datetime | time) else str(content)
     if isinstance(content, str | int):
         return _json_scalar(content)
+    if hasattr(type(content), "model_dump"):  # a pydantic model
+        return json_text(content.model_dump(), depth)
     raise ValueError(f"JSON cannot hold a {type(content).__name__}")

@@ -20,24 +20,15 @@ from kgwf import limits, resources
 from kgwf.datatypes import TYPES, canonical, coerce
 from kgwf.expressions.operators import NUMBERS, describe, negate, number
 from kgwf.text import parse_json
-from kgwf.values import Duration, Iri, Json, Xml, decode, encode, lexical
+from kgwf.values import BASE_TYPES, Duration, Iri, Json, Xml, decode, encode, lexical
 from kgwf.vocab import RDF, XSD
 
 Function = tuple[Callable[..., Any], int, int | None]  # with its least and most arguments
 
-_INTEGERS = "long int short byte nonNegativeInteger positiveInteger nonPositiveInteger"
-_INTEGERS += " negativeInteger unsignedLong unsignedInt unsignedShort unsignedByte"
-_BASE_TYPES = {XSD + name: XSD + "integer" for name in _INTEGERS.split()} | {
-    XSD + "float": XSD + "double",
-    XSD + "dayTimeDuration": XSD + "duration",
-    XSD + "yearMonthDuration": XSD + "duration",
-    XSD + "dateTimeStamp": XSD + "dateTime",
-}
-
 
 def typed(text: str, datatype: str) -> Any:
     """The value of a typed literal."""
-    datatype = _BASE_TYPES.get(datatype, datatype)
+    datatype = BASE_TYPES.get(datatype, datatype)
     if datatype == RDF + "JSON":
         return coerce(parse_json(text), datatype) or Json("null")
     if datatype not in TYPES or TYPES[datatype] == "IRI":
@@ -138,7 +129,7 @@ def _strdt(text: Any, datatype: Any) -> Any:
 
 
 def _cast(datatype: str, value: Any) -> Any:
-    target = TYPES[_BASE_TYPES.get(datatype, datatype)]
+    target = TYPES[BASE_TYPES.get(datatype, datatype)]
     if target == "string":
         return _str(value)
     if type(value) in (str, Xml):
@@ -158,7 +149,7 @@ def _cast(datatype: str, value: Any) -> Any:
         value = Duration(value.months)
     elif isinstance(value, Iri):
         raise ValueError(f"{describe(value)} is no {target}")
-    return coerce(value, _BASE_TYPES.get(datatype, datatype))
+    return coerce(value, BASE_TYPES.get(datatype, datatype))
 
 
 def _delegated(names: str, least: int, most: int) -> dict[str, Function]:
@@ -196,6 +187,6 @@ BUILT_INS: dict[str, Function] = {
 }
 CASTS: dict[str, Function] = {
     datatype: (partial(_cast, datatype), 1, 1)
-    for datatype in (*TYPES, *_BASE_TYPES)
+    for datatype in (*TYPES, *BASE_TYPES)
     if datatype.startswith(XSD)
 }

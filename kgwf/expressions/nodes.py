@@ -11,7 +11,7 @@ from kgwf import limits
 from kgwf.errors import ExpressionError, QueryError
 from kgwf.expressions.base import World
 from kgwf.expressions.operators import COMPARISONS, PLAIN_PAIRS, calculate, compare, settle, truth
-from kgwf.expressions.patterns import Pattern
+from kgwf.expressions.patterns import NOW, Pattern
 from kgwf.expressions.tokens import Fault
 from kgwf.values import Json, Value
 
@@ -71,10 +71,10 @@ def connective(decisive: bool, operands: Sequence[Node]) -> Node:
     """|| and &&. An error counts only if no other operand decides."""
 
     def connect(values: Values, world: World) -> bool:
-        first = None
+        first: ExpressionError | None = None
         for operand in operands:
             try:
-                if operand(values, world) is decisive:
+                if operand(values, world) == decisive:
                     return decisive
             except ExpressionError as error:
                 first = first or error
@@ -183,6 +183,8 @@ def existence(pattern: Pattern, source: str) -> Node:
                 raise _unset(name)
         if "case" in pattern.variables:
             values = {**values, "case": case(values, world)}
+        if pattern.reads_now:
+            values = {**values, NOW: world.now}
         try:
             return world.ask(pattern.query(values))
         except (Fault, QueryError) as error:

@@ -224,9 +224,10 @@ class Parser:
                 self._counted(token, 0, 0)
                 return lambda values, world: world.now
             case "BOUND":
-                name = self.copies.get(self._counted(token, 1, 1)[0])
-                if name is None:
+                (operand,) = self._counted(token, 1, 1)
+                if operand not in self.copies:
                     raise Fault(token.start, "BOUND takes a variable of the workflow")
+                name = self.copies[operand]
                 return lambda values, world: values.get(name) is not None
             case key if key in BUILT_INS:
                 return self._call(token, BUILT_INS[key])

@@ -13,6 +13,7 @@ from kgwf.expressions.tokens import Fault, Token, scan
 from kgwf.values import Iri, Value
 
 _ASK = "ASK"
+NOW = "kgwf_now"  # the variable that stands for NOW(), which the store would take from the system
 
 
 class Pattern:
@@ -26,8 +27,9 @@ class Pattern:
             self._prologue = "".join(f"PREFIX {p}: <{iri}> " for p, iri in self.prefixes.items())
             check_syntax(query, tokens, self.prefixes)
             self._check_functions(tokens)
-            self._template = Template(query, tokens)
-            self.variables = self._template.names
+            self._template = Template(*_without_now(query, tokens))
+            self.reads_now = NOW in self._template.names
+            self.variables = self._template.names - {NOW}
             self.needed = sorted(name for name in self.variables if name in declared)
             self._template.fill(dict.fromkeys((*self.needed, "case"), 0))  # refuses `AS ?needed`
         except Fault as fault:
@@ -48,6 +50,13 @@ class Pattern:
                 except RuntimeError:
                     reason = f"the store, which evaluates patterns, has no function {token.text}"
                     raise Fault(token.start, f"{reason}. Compute the value beforehand") from None
+
+
+def _without_now(query: str, tokens: list[Token]) -> tuple[str, list[Token]]:
+    calls = [index for index, token in enumerate(tokens) if token.key == "NOW"]
+    for index in reversed(calls):
+        query = f"{query[: tokens[index].start]}(?{NOW}){query[tokens[index + 2].end :]}"
+    return query, scan(query) if calls else tokens
 
 
 def _used_prefixes(tokens: Sequence[Token], namespaces: Mapping[str, str]) -> dict[str, str]:

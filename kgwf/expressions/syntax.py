@@ -80,7 +80,10 @@ def _failure(
         if found:
             line, column = int(found[1]), int(found[2])
             at_mark = (line, column) == (text.count("\n") + 2, len(ending) + 1)
-            return None if at_mark and found[3].endswith("EOF") else (line, found[3])
+            # It finds what it expected by parsing again, which trips over labelled blank nodes.
+            return (
+                None if at_mark and found[3].endswith(("EOF", "<unreported>")) else (line, found[3])
+            )
     return 1, ""
 
 

@@ -121,7 +121,7 @@ def scan(text: str, context: Context = "clause") -> list[Token]:
         key = word if kind == "mark" else word.upper() if kind == "word" else ""
         inside = frame.context
         if kind == "word":
-            _keyword(word, position, frame)
+            _keyword(match, frame)
         elif key in _CLOSERS:
             frames.append(_open(key, position, frame, tokens))
             inside = frames[-1].context
@@ -176,12 +176,15 @@ def _match(text: str, position: int, frame: _Frame, tokens: list[Token]) -> re.M
     return match
 
 
-def _keyword(word: str, position: int, frame: _Frame) -> None:
-    key = word.upper()
+def _keyword(match: re.Match[str], frame: _Frame) -> None:
+    word, key = match[0], match[0].upper()
     # Oxigraph needs no space after a keyword, so an unknown word might be several known ones.
     if key not in KEYWORDS or not word.isascii():
-        hint = suggest(key, KEYWORDS) or f" A variable is written ?{word[:60]}."
-        raise Fault(position, _HINTS.get(key, f"unknown word {brief(word)}.{hint}"))
+        called = match.string.startswith("(", _skip(match.string, match.end()))
+        hint = suggest(key, KEYWORDS) if called or frame.context != "expression" else ""
+        if not hint and not called:
+            hint = f" A variable is written ?{word[:60]}, and a string needs quotes."
+        raise Fault(match.start(), _HINTS.get(key, f"unknown word {brief(word)}.{hint}"))
     if key in ("FILTER", "BIND"):
         frame.coming = "expression"
     elif key in ("VALUES", "DATA"):

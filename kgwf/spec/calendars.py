@@ -2,8 +2,8 @@
 
 Without working hours, a deadline is the local time that the duration gives, one day later for
 each closed day that it crosses. Whole days keep the time of day across a change to or from
-daylight saving; hours are hours that pass. With working hours only open time counts, and 24 hours
-of a duration are one working day, since xsd:duration cannot tell P1D from PT24H.
+daylight saving; hours are hours that pass. With working hours only open time counts. A day of
+the duration is then 24 open hours, since xsd:duration cannot tell P1D from PT24H.
 """
 
 from collections.abc import Callable, Iterator
@@ -75,8 +75,7 @@ def _in_hours(
 ) -> datetime:
     zone = start.tzinfo
     length = (datetime.combine(date.min, closes) - datetime.combine(date.min, opens)) % _DAY or _DAY
-    whole, part = divmod(span, _DAY)
-    left = whole * length + part
+    left = span
     # A night shift belongs to the day on which it opens, which may be the day before.
     for day, is_open in _days(start.date() - _DAY, calendar):
         if is_open:
