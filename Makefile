@@ -1,0 +1,39 @@
+# Each target sets up .venv by itself, so Python 3.11 or later and make are all that it takes.
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.installed
+KGWF := $(BIN)/kgwf --store .demo
+
+.PHONY: demo test lint bench install
+
+demo: $(READY)
+	rm -rf .demo
+	$(KGWF) validate examples/invoice.ttl
+	$(KGWF) run examples/invoice.ttl --set amount=5000 --handlers examples/invoice_handlers.py \
+	    --answers examples/invoice_answers.json --auto --history
+	$(KGWF) query examples/invoice_steps.rq
+	$(KGWF) snapshot demo
+	$(KGWF) verify
+
+test: $(READY)
+	$(BIN)/pytest -n 2
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict
+	$(BIN)/lint-imports
+
+# One miss does not keep the other benchmarks from running.
+bench: $(READY)
+	@status=0; for script in benchmarks/[!_]*.py; do \
+	    echo "== $$script"; $(BIN)/python $$script || status=1; \
+	done; exit $$status
+
+install: $(READY)
+
+$(READY): pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("kgwf needs Python 3.11 or later; name one, as in: make PYTHON=python3.12")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable ".[dev]"
+	touch $@
