@@ -27,13 +27,13 @@ class Splits:
         if task.split == "XOR":
             return list(zip(task.flows)), True
         always = tuple(flow for flow in task.flows if not (flow.guard or flow.default))
-        free = list({f.place: f for f in task.flows if f.guard and not f.default}.values())
+        free = _alike(task.flows)
         sizes: Sequence[int] = range(1, len(free) + 1)
         complete = True
         if len(free) > 2:
             if task not in self._blocks:
                 self._blocks[task] = None  # a loop may lead the test of a branch back here
-                self._blocks[task] = self._block(task, [*always, *free])
+                self._blocks[task] = self._block(task, sum(free, always))
             block = self._blocks[task]
             # The join cannot tell one clean branch from several, unless all inputs are marked.
             complete = block is not None and block.isdisjoint(live)
@@ -41,7 +41,7 @@ class Splits:
                 sizes = (1, len(free)) if complete or len(free) > 32 else (1, 2, len(free))
             else:
                 complete = True
-        choices = [always + some for size in sizes for some in combinations(free, size)]
+        choices = [sum(some, always) for size in sizes for some in combinations(free, size)]
         otherwise = always or tuple(flow for flow in task.flows if flow.default)
         return [*choices, otherwise] if otherwise else choices, complete
 
@@ -50,8 +50,9 @@ class Splits:
         if self._is_clean is None or split.threads > 1:
             return None
         branches = []
-        for flow in flows:
-            branch = self._branch(split, flow.place)
+        entries = dict.fromkeys(flow.place for flow in flows)
+        for entry in entries:
+            branch = self._branch(split, entry)
             if branch is None:
                 return None
             branches.append(branch)
@@ -71,7 +72,7 @@ class Splits:
             whole = places.issubset(task.empties) and lasting.issubset(task.withdraws)
             if touches and not whole and task not in tasks:
                 return None
-        if all(self._is_clean(flow.place, join.preset) for flow in flows):
+        if all(self._is_clean(entry, join.preset) for entry in entries):
             return places | names
         return None
 
@@ -103,3 +104,12 @@ class Splits:
             and all(len(steps.rule.readers[place]) == 1 for place in join.preset)
         )
         return (places, tasks, join) if closed else None
+
+
+def _alike(flows: Sequence[Flow]) -> list[tuple[Flow, ...]]:
+    """The guarded flows, in groups that have the same guard and so are taken together."""
+    groups: dict[str, tuple[Flow, ...]] = {}
+    for flow in flows:
+        if flow.guard:
+            groups[flow.guard.text] = (*groups.get(flow.guard.text, ()), flow)
+    return list(groups.values())

@@ -4,12 +4,14 @@ from collections import deque
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
+from kgwf import limits
 from kgwf.model import END, START, Task
 from kgwf.net.choices import Choices, Splits
 from kgwf.net.persistent import Reduction
 from kgwf.net.steps import State, Steps
 
 _STEP_COST = 25  # beside one unit for each token of the state
+_LOOK_BACK = 40  # steps
 _DIVIDE = "Move part of the net into a sub-net, which is checked by itself."
 
 
@@ -40,6 +42,8 @@ class Exploration:
             (max(t.threads, t.merges, len(t.flows)) for t in tasks), default=0
         )
 
+        self._piling: str | None = None  # says where, once the net looks unbounded
+
         first = State.of({entry: 1})
         self._queue = deque([first])
         self._route: dict[State, tuple[int, State | None, Task | None]] = {first: (0, None, None)}
@@ -56,7 +60,7 @@ class Exploration:
     def __iter__(self) -> Iterator[State]:
         while self._queue or self._resume_ignored():
             if self._budget.left < 0:
-                self.gap = self.gap or f"the net has too many states. {_DIVIDE}"
+                self.gap = self.gap or self._piling or f"the net has too many states. {_DIVIDE}"
                 self._open.update(self._route.keys() - self._visited.keys())
                 self._open.update(self._visited.keys() - self._reaching(self._settled()))
                 return
@@ -100,15 +104,33 @@ class Exploration:
             self._implicit and (state.busy or set(state.places) - self._steps.debts != {END})
         ):
             self.ends.append(state)
-        elif max(state.counts, default=0) > self._bound:
-            place = state.places[state.counts.index(max(state.counts))]
-            self.gap = (
-                f"tokens pile up in {place!r}, perhaps without bound. "
-                "If that is not meant, join the branches of the loop before it goes round again."
+            return
+        most = max(state.counts, default=0)
+        if most > 2 and not self._piling and (most > self._bound or self._has_grown(state)):
+            # The search will hardly end, so it goes on only to catch a deadlock nearby.
+            self._budget.left = min(self._budget.left, limits.SOUNDNESS_WORK // 15)
+            self._piling = (
+                f"tokens pile up in {state.places[state.counts.index(most)]!r}, perhaps without "
+                "bound. If that is not meant, join the branches of the loop before it goes round."
             )
+        if most > self._bound:
+            self.gap = self._piling
             self._open.add(state)
         else:
             self._expand(state, self._reduction)
+
+    def _has_grown(self, state: State) -> bool:
+        """Whether it has all that a recent state on its way had, and more."""
+        marking, earlier = state.marking, state
+        for _ in range(_LOOK_BACK):
+            if (before := self._route[earlier][1]) is None:
+                break
+            earlier = before
+            tokens = zip(earlier.places, earlier.counts, strict=True)
+            if earlier.busy == state.busy and all(marking.get(p, 0) >= n for p, n in tokens):
+                return True
+        self._budget.left -= _LOOK_BACK // 2
+        return False
 
     def _expand(self, state: State, reduction: Reduction | None) -> None:
         marking, busy = state.marking, frozenset(state.busy)

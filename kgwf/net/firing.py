@@ -80,7 +80,7 @@ class FiringRule:
             for place in places:
                 readers[place].append(task)
         self.readers: Mapping[str, tuple[Task, ...]] = {p: tuple(t) for p, t in readers.items()}
-        self.rank: Mapping[str, int] = {name: n for n, name in enumerate(net.tasks)}
+        self.rank: Mapping[str, int] = {t.name: n for n, t in enumerate(self._in_order(net))}
         self.or_joins = tuple(task for task in net.tasks.values() if task.join == "OR")
 
         widths = (len(places) + len(task.flows) for task, places in self._reads.items())
@@ -89,6 +89,15 @@ class FiringRule:
         self._gives = memo(self._ask_gives)
         self._cancels = memo(self._ask_cancels)
         self._or_join = memo(self._ask_or_join)
+
+    def _in_order(self, net: Net) -> list[Task]:
+        """As in YAWL, a sub-net wins a deferred choice against a routing task."""
+
+        def jumps_ahead(task: Task) -> bool:
+            rivals = (rival for place in task.preset for rival in self.readers[place])
+            return task.subnet is not None and any(rival.routing for rival in rivals)
+
+        return sorted(net.tasks.values(), key=lambda t: (not t.absorbs, not jumps_ahead(t)))
 
     def takes(self, task: Task, marking: Marking) -> Marking | None:
         """How the marking changes when the task starts; None if its join is not satisfied.

@@ -44,7 +44,7 @@ def net(tasks, *, start=None, name="main", version="1", **fields):
             more["flows"] = tuple(flow(task, target) for target in targets)
         else:  # the last target is also the default
             guarded = targets if more["split"] == "OR" else targets[:-1]
-            flows = [flow(task, target, guard=Guard()) for target in guarded]
+            flows = [flow(task, target, guard=Guard(f"?{target}")) for target in guarded]
             more["flows"] = (*flows, flow(task, targets[-1], default=True))
         routes = more.pop("errors", "").split()
         more["error_routes"] = tuple(ErrorRoute(None, flow(task, target)) for target in routes)

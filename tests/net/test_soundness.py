@@ -2,11 +2,11 @@ from collections import Counter
 from dataclasses import replace
 
 import pytest
-from net.nets import AUTHOR, branches, fan, net, spec
+from net.nets import AUTHOR, Guard, branches, fan, net, spec
 from net.random_nets import random_net
 
 from kgwf import limits
-from kgwf.model import Timer
+from kgwf.model import END, Flow, Timer
 from kgwf.net import rivals, soundness
 from kgwf.values import Duration
 
@@ -89,11 +89,13 @@ def test_an_undo_task_is_not_dead():
     assert problems({"a": ("end", {"undo": "u"}), "u": ""}) == []
 
 
-def test_a_flow_without_a_guard_is_always_taken_by_an_or_split():
+@pytest.mark.parametrize("guard", [None, Guard("?same")])
+def test_an_or_split_takes_flows_together_that_have_no_guard_or_the_same(guard):
     built = net({"s": ("b a", {"split": "OR"}), "a": "j", "b": "x", "x": "j", "j": "end"})
     assert "deadlock" in soundness.check(spec(built))[0].message
     split = built.tasks["s"]
-    built.tasks["s"] = replace(split, flows=tuple(replace(f, guard=None) for f in split.flows))
+    flows = (*(replace(flow, guard=guard) for flow in split.flows[:2]), Flow(END, "", default=True))
+    built.tasks["s"] = replace(split, flows=flows)
     assert soundness.check(spec(replace(built))) == []
 
 
