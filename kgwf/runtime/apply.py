@@ -171,14 +171,14 @@ def _data_set(case: Case, activity: Activity, event: Event) -> None:
 
 @applies("TaskRouted", "TokensRemoved")
 def _routed(case: Case, scope: Activity, event: Event) -> None:
-    event.task = case.layout.written.get((scope.running_net.name, event.facts.get("router", "")))
+    event.task = case.layout.written.get((scope.running_net.node, event.facts.get("router", "")))
     _write(case, scope, event.set)
     _move(case, scope, event, {})
 
 
 @applies("JoinHeld", "JoinReleased")
 def _held(case: Case, scope: Activity, event: Event) -> None:
-    event.task = case.layout.written[scope.running_net.name, event.facts["router"]]
+    event.task = case.layout.written[scope.running_net.node, event.facts["router"]]
     case.mark(scope, "holdsBack", event.task.name, event.type == "JoinHeld")
 
 
@@ -194,7 +194,7 @@ def _enable(case: Case, event: Event) -> Activity:
         task = parent.task
         case.put(parent, "instances", facts["index"])
     else:
-        task = case.layout.written[parent.running_net.name, facts["task"]]
+        task = case.layout.written[parent.running_net.node, facts["task"]]
     activity = Activity(event.subject, parent, task, facts.get("index"), "undoes" in facts)
     activity.facts = {"status": ENABLED, "since": event.id, "enabledAt": event.at}
     for fact in ("index", "undoes"):
@@ -211,24 +211,29 @@ def _enabled(case: Case, activity: Activity, event: Event) -> None:
         case.put(case.undos[event.facts["undoes"]], "undoneBy", activity.id)
 
 
-@applies("TokensTaken")
-def _tokens_taken(case: Case, activity: Activity, event: Event) -> None:
+def _take_tokens(case: Case, activity: Activity, event: Event) -> None:
     if activity.in_flow:
         _move(case, activity.scope, event, case.layout.usual_takes[activity.task])
     case.put(activity, "status", STARTED)
 
 
+@applies("TokensTaken")
+def _tokens_taken(case: Case, activity: Activity, event: Event) -> None:
+    _take_tokens(case, activity, event)
+    _assign(case, activity, event.set)
+
+
 @applies("TaskStarted", "ActivityStarted")
 def _started(case: Case, activity: Activity, event: Event) -> None:
-    _tokens_taken(case, activity, event)
+    _take_tokens(case, activity, event)
     if activity.kind == "item":
         _assign(case, activity, scoping.copied_inputs(case, activity) | dict(event.set))
         case.put(activity, "startedBy", event.facts.get("actor"))
         if "leasedTo" in event.facts:
             _leased(case, activity, event)
-    elif activity.kind == "subnet" and activity.task.subnet:
+    elif activity.kind == "subnet":
         _assign(case, activity, dict.fromkeys(activity.data) | dict(event.set))
-        case.run_net(activity, case.spec.nets[activity.task.subnet])
+        case.run_net(activity, scoping.net_to_run(case, activity))
         case.move(activity, {START: 1})
 
 
@@ -299,7 +304,7 @@ def _planned(case: Case, group: Activity, event: Event) -> None:
 
 @applies("UndoRecorded")
 def _undo_recorded(case: Case, activity: Activity, event: Event) -> None:
-    task = case.spec.nets[activity.task.net].tasks[activity.task.undo or ""]
+    task = case.layout.net_of[activity.task].tasks[activity.task.undo or ""]
     record = Part(event.facts["record"], case.root, task)
     _attach(case, record, parts.UNDO, event)
     case.put(record, "path", activity.path)

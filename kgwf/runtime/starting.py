@@ -1,5 +1,6 @@
 """Enables activities and starts them."""
 
+from contextlib import suppress
 from typing import Any
 
 from kgwf import limits
@@ -111,8 +112,13 @@ def start(step: Step, activity: Activity, facts: dict[str, Any] | None = None) -
 
 def take_tokens(step: Step, activity: Activity) -> None:
     """For an enabled activity that is to end without being done."""
-    if activity.status == ENABLED:
-        _begin(step, activity, "TokensTaken", None, {})
+    if activity.status != ENABLED:
+        return
+    inputs: Writes = {}
+    if activity.kind == "item" and activity.task.assignments:  # which may read its inputs
+        with suppress(ExpressionError):
+            inputs = data.computed_inputs(step, activity)
+    _begin(step, activity, "TokensTaken", None, inputs)
 
 
 def _begin(
