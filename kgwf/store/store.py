@@ -20,7 +20,7 @@ from kgwf.store.database import Database, merge_files
 from kgwf.store.folder import Folder
 from kgwf.store.reading import Copy, Result
 from kgwf.store.writer import THREAD, Writer
-from kgwf.values import Iri, Value
+from kgwf.values import Iri, Value, encode
 
 
 class Frozen(NamedTuple):
@@ -113,8 +113,9 @@ class Store:
         """The quads that fit. With a graph, it waits only for commits that could change them."""
         writer = self._current()
         iris = (subject, predicate, object if type(object) is Iri else None)
-        # Literals are left out, since one value has many spellings.
         terms = [f"<{iri}>" for iri in iris if iri is not None]
+        if type(object) is str and object.isprintable():  # other literals have several spellings
+            terms.append(encode(object))
         try:
             s, p, g = (i if i is None else ox.NamedNode(i) for i in (subject, predicate, graph))
             o = None if object is None else reading.term(object)

@@ -102,10 +102,13 @@ def test_a_point_read_waits_only_for_commits_that_bear_on_it(store, no_timer):
     assert values(store, "urn:other") == {2}
     assert len(store.match("urn:old", "urn:p", None, G)) == 1
     assert store.match(None, None, Iri("urn:target"), G) == []
+    assert store.match(None, "urn:p", "a key", G) == []
     assert store.writing_seconds == spent
     store.append([Delta(G, [line(Iri("urn:target"))])])
     assert len(store.match(None, None, Iri("urn:target"), G)) == 1
     assert store.writing_seconds > spent
+    store.append([Delta(G, [line('a "key"')])])
+    assert len(store.match(None, "urn:p", 'a "key"', G)) == 1
     store.append([Delta(G, clear=True)])
     assert store.match("urn:old", "urn:p", None, G) == []
 
