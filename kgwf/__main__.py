@@ -1,0 +1,5 @@
+import sys
+
+from kgwf.cli import main
+
+sys.exit(main())

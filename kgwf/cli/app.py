@@ -1,0 +1,140 @@
+"""The program: its own options, and how each kind of trouble ends it."""
+
+import io
+import logging
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from importlib import import_module
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Option
+from typer.core import TyperGroup
+
+from kgwf import KgwfError, __version__
+from kgwf.cli import options, output, registry
+from kgwf.cli.registry import COMMANDS, Panel
+from kgwf.cli.session import Session
+
+# Importing one registers its commands.
+MODULES = (
+    "querying",
+    "archive",
+)
+for _module in MODULES:
+    import_module(f"kgwf.cli.{_module}")
+
+
+class _Commands(TyperGroup):
+    def list_commands(self, ctx: Any) -> list[str]:
+        return sorted(COMMANDS, key=lambda name: list(Panel).index(COMMANDS[name].panel))
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        found = COMMANDS.get(cmd_name.replace("_", "-"))
+        return found.build() if found else None
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        name = args[0].replace("_", "-")
+        if name not in COMMANDS and not (ctx.resilient_parsing or name.startswith("-")):
+            from kgwf.text import brief, suggest
+
+            ctx.fail(f"No such command {brief(args[0])}.{suggest(name, COMMANDS)}")
+        return super().resolve_command(ctx, args)
+
+
+app = typer.Typer(
+    cls=_Commands,
+    no_args_is_help=True,
+    rich_markup_mode="markdown",
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        output.say(f"kgwf {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _program(
+    context: typer.Context,
+    store: registry.Store = None,
+    snapshots: registry.Snapshots = None,
+    json: registry.Json = False,
+    idempotency_key: registry.Key = None,
+    default_timeout: Annotated[
+        str | None,
+        Option(
+            metavar="DURATION",
+            envvar="KGWF_DEFAULT_TIMEOUT",
+            help="The timer of new work items that have none.",
+        ),
+    ] = None,
+    max_open_cases: Annotated[
+        int | None,
+        Option(
+            metavar="N",
+            min=0,
+            envvar="KGWF_MAX_OPEN_CASES",
+            help="Refuse a launch while this many cases are open.",
+        ),
+    ] = None,
+    version: Annotated[
+        bool, Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Run durable workflows on an RDF knowledge graph.
+
+    Start with `kgwf run FILE`. Wherever an id is asked for, its beginning is enough.
+    """
+    repository = os.environ.get("KGWF_SNAPSHOTS")
+    defaults = Session(
+        registry.folder(os.environ.get("KGWF_STORE") or ".kgwf", "$KGWF_STORE"),
+        registry.folder(repository, "$KGWF_SNAPSHOTS") if repository else None,
+        default_timeout=options.duration(default_timeout, "--default-timeout"),
+        max_open_cases=max_open_cases,
+    )
+    context.obj = registry.with_shared(defaults, json, store, snapshots, idempotency_key)
+
+
+class _OneLine(logging.Handler):
+    """An exception in a handler is the user's news, not a crash of this program."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        error = record.exc_info[1] if record.exc_info else None
+        with suppress(OSError):
+            output.warn(record.getMessage() + (f": {output.exception(error)}" if error else ""))
+
+
+@contextmanager
+def _engine_warnings() -> Iterator[None]:
+    log, handler = logging.getLogger("kgwf"), _OneLine(logging.WARNING)
+    log.addHandler(handler)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command, and give its exit status."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # its encoding may lack a user's characters
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        with _engine_warnings():
+            typer.main.get_command(app).main(arguments, prog_name="kgwf")
+    except SystemExit as end:
+        return int(end.code or 0)
+    except KeyboardInterrupt:
+        return 130
+    except KgwfError as error:
+        output.error(str(error))
+    except OSError as error:
+        place = f"{Path(os.fsdecode(error.filename))}: " if error.filename else ""
+        output.error(f"{place}{error.strerror or error}")
+    return 1

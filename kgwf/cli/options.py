@@ -1,0 +1,124 @@
+"""The arguments and options that several commands have, and how their text is read."""
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Annotated, Any, overload
+
+from typer import Argument, BadParameter, Option
+
+from kgwf import DataError, Duration
+from kgwf.datatypes import TYPES, from_text
+from kgwf.text import brief, parse_json, read_json
+from kgwf.values import to_python
+from kgwf.views import Variable
+
+CaseId = Annotated[str, Argument(metavar="CASE", help="A case's id, or its beginning.")]
+ItemId = Annotated[str, Argument(metavar="ITEM", help="An item's id, or its beginning.")]
+CaseOrItemId = Annotated[str, Argument(metavar="ID", help="The id of a case or of an item.")]
+OfCase = Annotated[str | None, Option("--case", metavar="CASE", help="Only those of this case.")]
+Actor = Annotated[
+    str | None, Option("--actor", metavar="NAME", help="Who does it. History records the name.")
+]
+Reason = Annotated[str | None, Option("--reason", metavar="TEXT", help="Why. History records it.")]
+Sets = Annotated[
+    list[str] | None,
+    Option("--set", metavar="NAME=VALUE", help="A value, read by its declared type. Repeatable."),
+]
+DataFile = Annotated[
+    Path | None,
+    Option("--data", metavar="FILE.json", help="A JSON object of values. `--set` goes over it."),
+]
+Limit = Annotated[int | None, Option("--limit", metavar="N", min=0, help="List at most this many.")]
+Offset = Annotated[int, Option("--offset", metavar="N", min=0, help="Leave out the first N.")]
+Quiet = Annotated[bool, Option("--quiet", "-q", help="Print only ids, whole and one a line.")]
+Output = Annotated[
+    Path | None, Option("--output", "-o", metavar="FILE", help="Write it here, not to the screen.")
+]
+AllowUnsound = Annotated[
+    bool, Option("--allow-unsound", help="Accept a net in which a case can get stuck.")
+]
+
+_TYPE_IRIS = {name: iri for iri, name in TYPES.items()}
+_UNITS = {"s": "PT{}S", "m": "PT{}M", "h": "PT{}H", "d": "P{}D"}
+
+
+def pairs(given: Iterable[str] | None, option: str) -> dict[str, str]:
+    """The NAME=VALUE arguments of a repeatable option."""
+    found: dict[str, str] = {}
+    for pair in given or ():
+        name, equals, text = pair.partition("=")
+        name = name.strip()
+        if not (name and equals):
+            raise BadParameter(f"expected NAME=VALUE, but got {brief(pair)}.", param_hint=option)
+        if name in found:
+            raise BadParameter(f"{brief(name)} is given twice.", param_hint=option)
+        found[name] = text
+    return found
+
+
+def typed(text: str, type: str | None) -> Any:
+    """What someone typed for a variable of that type. A ValueError says why it doesn't fit.
+
+    Where the type is not known here, the engine will read the text by it. Only lists and objects
+    have to be told from text beforehand.
+    """
+    if type is not None:
+        return to_python(from_text(text, _TYPE_IRIS[type]))
+    if text.lstrip().startswith(("[", "{")):
+        with suppress(ValueError):
+            return parse_json(text)
+    return text
+
+
+def data(
+    sets: list[str] | None, file: Path | None, variables: Iterable[Variable] = ()
+) -> dict[str, Any]:
+    """The values of `--data` and `--set`."""
+    texts = pairs(sets, "--set")
+    values = read_json(file) if file else {}
+    types = {variable.name: variable.type for variable in variables}
+    for name, text in texts.items():
+        if name in types and types[name] != "JSON" and text.strip():
+            values[name] = text  # the engine reads it, and reports all mistakes at once
+            continue
+        try:
+            values[name] = typed(text, types.get(name))
+        except ValueError as error:
+            raise DataError(f"--set {name}: {error}", {name: str(error)}) from None
+    return values
+
+
+@overload
+def duration(text: str, option: str) -> timedelta: ...
+@overload
+def duration(text: None, option: str) -> None: ...
+def duration(text: str | None, option: str) -> timedelta | None:
+    """Such as 90s, 5m, 2h, 3d or PT1H30M."""
+    if text is None:
+        return None
+    plain = re.fullmatch(r"(\d+(?:\.\d+(?=s))?) ?([smhd])", text.strip(), re.ASCII)
+    with suppress(ValueError):
+        length = Duration.parse(_UNITS[plain[2]].format(plain[1]) if plain else text.strip())
+        if length.months:
+            problem = "months and years have no fixed length; give days. (Minutes are PT5M.)"
+            raise BadParameter(problem, param_hint=option)
+        if length.rest >= timedelta():
+            return length.rest
+    problem = f"expected a duration such as 90s, 5m, 2h, 3d or PT1H30M, but got {brief(text)}."
+    raise BadParameter(problem, param_hint=option)
+
+
+def instant(text: str | None, option: str) -> datetime | None:
+    """Such as 2030-01-31T09:00Z. Without a zone it is UTC."""
+    if text is None:
+        return None
+    try:
+        when = typed(text, "dateTime")
+    except ValueError as error:
+        raise BadParameter(f"{error}.", param_hint=option) from None
+    if not isinstance(when, datetime):
+        raise BadParameter("it is empty; give a date and time.", param_hint=option)
+    return when

@@ -1,0 +1,212 @@
+"""Everything that is printed passes through here, so no user's text can steer a terminal."""
+
+import dataclasses
+import math
+import os
+import re
+import shutil
+import sys
+import tempfile
+import textwrap
+import traceback
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
+from pathlib import Path
+from typing import Any, TextIO
+
+from kgwf import Duration, KgwfError
+from kgwf.values import json_text, lexical
+
+# Controls, the marks that reorder or break a line, and the halves of broken characters.
+_STEERING = "\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff"
+_IN_TEXT = re.compile(f"[{_STEERING}]")
+_IN_LINE = re.compile(f"[\t\n{_STEERING}]")
+_GAP = "  "
+_NARROWEST_WRAP = 24
+_SUMMARY_CHARACTERS = 60
+
+
+def _escaped(match: re.Match[str]) -> str:
+    return match[0].encode("unicode_escape").decode()
+
+
+def _write(stream: TextIO, text: str) -> None:
+    try:
+        stream.write(text)
+        stream.flush()
+    except OSError:
+        _discard(stream)
+        raise
+
+
+def _discard(stream: TextIO) -> None:
+    """Python would try the rest of the buffer again on its way out, and complain."""
+    with open(os.devnull, "w") as nowhere:
+        os.dup2(nowhere.fileno(), stream.fileno())
+
+
+def line(text: str) -> str:
+    """Text as one harmless line."""
+    return _IN_LINE.sub(_escaped, text)
+
+
+def say(text: str = "") -> None:
+    _write(sys.stdout, line(text) + "\n")
+
+
+def note(text: str, end: str = "\n") -> None:
+    """A remark that is not the result, so it stays out of a pipe."""
+    _write(sys.stderr, line(text) + end)
+
+
+def warn(text: str) -> None:
+    note(f"warning: {text}")
+
+
+def error(text: str) -> None:
+    for each in text.split("\n"):
+        note(f"error: {each}")
+
+
+def exception(raised: BaseException, file: str | None = None) -> str:
+    """An exception of a user's code on one line, with its innermost place (in `file`, if given)."""
+    frames = [f for f in traceback.extract_tb(raised.__traceback__) if file in (None, f.filename)]
+    place = f" ({frames[-1].filename}, line {frames[-1].lineno})" if frames else ""
+    return f"{type(raised).__name__}: {raised}".removesuffix(": ") + place
+
+
+def document(text: str, path: Path | None = None) -> None:
+    """Text in a format of its own: UTF-8, byte for byte, to a file or to standard output."""
+    if path is not None and str(path) != "-":
+        return _replace(path, text.encode())
+    if sys.stdout.isatty():
+        return _write(sys.stdout, _IN_TEXT.sub(_escaped, text.replace("\r\n", "\n")))
+    try:
+        sys.stdout.buffer.write(text.encode())
+        sys.stdout.buffer.flush()
+    except OSError:
+        _discard(sys.stdout)
+        raise
+    return None
+
+
+def _replace(path: Path, content: bytes) -> None:
+    """A failure leaves the file as it was."""
+    try:
+        if not path.is_file():
+            path.write_bytes(content)
+            return
+        target = path.resolve()
+        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".kgwf-") as folder:
+            draft = Path(folder, "draft")
+            draft.write_bytes(content)
+            shutil.copymode(target, draft)
+            draft.replace(target)
+    except OSError as failure:
+        raise KgwfError(f"{path}: the file cannot be written: {failure.strerror}.") from None
+
+
+def print_json(result: Any) -> None:
+    document(_IN_TEXT.sub(lambda match: f"\\u{ord(match[0]):04x}", _json(result, "\n")) + "\n")
+
+
+def _json(content: Any, newline: str) -> str:
+    """The `json` module cannot write a Decimal as an exact number."""
+    inner = newline + "  "
+    if dataclasses.is_dataclass(content) and not isinstance(content, Duration):
+        content = {f.name: getattr(content, f.name) for f in dataclasses.fields(content)}
+    if isinstance(content, Mapping):
+        ends, parts = "{}", [f"{json_text(str(k))}: {_json(v, inner)}" for k, v in content.items()]
+    elif isinstance(content, list | tuple):
+        ends, parts = "[]", [_json(each, inner) for each in content]
+    elif isinstance(content, float) and not math.isfinite(content):
+        return json_text(lexical(content))
+    else:
+        return json_text(str(content) if isinstance(content, Path) else content)
+    return ends[0] + inner + f",{inner}".join(parts) + newline + ends[1] if parts else ends
+
+
+def short(id: str | None) -> str:
+    """The beginning of an id, which every command takes in its place."""
+    return (id or "")[:8]
+
+
+def moment(when: datetime | None) -> str:
+    """A time of the engine's, to the second, in a form that options take."""
+    return "" if when is None else when.astimezone(UTC).isoformat(timespec="seconds")[:-6] + "Z"
+
+
+def value(content: Any) -> str:
+    """A value as it would be typed."""
+    if content is None:
+        return ""
+    if isinstance(content, timedelta):
+        content = Duration(0, content)
+    if isinstance(content, bool | Decimal | float | date | time):
+        return lexical(content)
+    return json_text(content) if isinstance(content, dict | list | tuple) else str(content)
+
+
+def summary(data: Mapping[str, Any]) -> str:
+    """Variables on one line. Long values are cut; `--json` has them whole."""
+
+    def cut(text: str) -> str:
+        return text if len(text) <= _SUMMARY_CHARACTERS else text[:_SUMMARY_CHARACTERS] + "…"
+
+    return ", ".join(f"{name}={cut(value(each))}" for name, each in data.items())
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
+def table(
+    headers: Sequence[str],
+    rows: Iterable[Sequence[Any]],
+    empty: str = "No rows.",
+    *,
+    keep_blank: bool = False,
+) -> None:
+    """Nothing is cut. In a pipe a row is one line; on a terminal its last column may wrap.
+
+    A column with nothing in it is left out, unless `keep_blank`.
+    """
+    cells = [[line(value(cell)) for cell in row] for row in rows]
+    if not cells:
+        return note(empty)
+    used = [n for n in range(len(headers)) if keep_blank or any(row[n] for row in cells)]
+    lines = _aligned([[row[n] for n in used] for row in [[*map(line, headers)], *cells]])
+    if sys.stdout.isatty() and not os.environ.get("NO_COLOR"):
+        lines[0] = f"\x1b[1m{lines[0]}\x1b[0m"
+    return _write(sys.stdout, "\n".join(lines) + "\n")
+
+
+def fields(pairs: Iterable[tuple[str, Any]]) -> None:
+    """Names and values, one pair a line, without those that have no value."""
+    rows = [[line(name), line(value(each))] for name, each in pairs if each not in (None, "")]
+    _write(sys.stdout, "".join(f"{each}\n" for each in _aligned(rows)))
+
+
+def _aligned(rows: list[list[str]]) -> list[str]:
+    """Not rich's table: that takes seconds for 10,000 rows, and squeezes ids to fit."""
+    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)][:-1]
+    indent = sum(widths) + len(_GAP) * len(widths)
+    room = shutil.get_terminal_size().columns - indent if sys.stdout.isatty() else 0
+    lines = []
+    for row in rows:
+        start = "".join(c + " " * (w - _width(c)) + _GAP for c, w in zip(row, widths, strict=False))
+        last = row[-1] if row else ""
+        if _NARROWEST_WRAP <= room < len(last):
+            pieces = textwrap.wrap(last, room, break_long_words=False, break_on_hyphens=False)
+            last = ("\n" + " " * indent).join(pieces)
+        lines.append((start + last).rstrip())
+    return lines

@@ -1,0 +1,145 @@
+"""Declares commands.
+
+    @command(Panel.CASES)
+    def cases(session: Session, status: Annotated[str | None, Option(help="…")] = None) -> None:
+
+The function's name, with dashes, is the command's. It gets `--json` and `--store` for nothing, and
+with `keyed=True` also `--idempotency-key`. List its module in `app.MODULES`.
+"""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import typer
+from typer import Option
+
+from kgwf.cli.session import Session
+
+F = TypeVar("F", bound=Callable[..., None])
+
+
+class Panel(StrEnum):
+    """The groups of `kgwf --help`, in its order."""
+
+    WORKFLOWS = "Workflows"
+    CASES = "Cases"
+    ITEMS = "Work items"
+    PEOPLE = "People"
+    KNOWLEDGE = "Knowledge and rules"
+    EVENTS = "Messages and incidents"
+    WORKERS = "Workers"
+    HISTORY = "History"
+    STORE = "Store"
+
+
+SHARED = "Shared options"
+Json = Annotated[bool, Option("--json", help="Print JSON.", rich_help_panel=SHARED)]
+Store = Annotated[
+    str | None,
+    Option(
+        "--store",
+        metavar="DIR",
+        help="The store. By default $KGWF_STORE, then .kgwf.",
+        rich_help_panel=SHARED,
+    ),
+]
+Snapshots = Annotated[
+    str | None,
+    Option(
+        "--snapshots",
+        metavar="DIR",
+        help="The snapshots' repository. By default $KGWF_SNAPSHOTS, then snapshots/ in the store.",
+        rich_help_panel=SHARED,
+    ),
+]
+Key = Annotated[
+    str | None,
+    Option(
+        "--idempotency-key",
+        metavar="KEY",
+        help="Sent again with this key, the command gives its first answer and does nothing.",
+        rich_help_panel=SHARED,
+    ),
+]
+_SHARED = {
+    "json": (Json, False),
+    "store": (Store, None),
+    "snapshots": (Snapshots, None),
+    "idempotency_key": (Key, None),
+}
+
+
+def folder(given: str, option: str) -> Path:
+    # An unset shell variable must not come to mean the current folder, or the default store.
+    if not given.strip():
+        raise typer.BadParameter("it is empty; name a folder.", param_hint=option)
+    try:
+        return Path(given).expanduser()
+    except RuntimeError:
+        raise typer.BadParameter(f"{given!r} is in no one's home.", param_hint=option) from None
+
+
+def with_shared(
+    session: Session,
+    json: bool,
+    store: str | None,
+    snapshots: str | None,
+    idempotency_key: str | None = None,
+) -> Session:
+    """These options may stand before the command's name, and after it."""
+    return replace(
+        session,
+        json=session.json or json,
+        store=session.store if store is None else folder(store, "--store"),
+        snapshots=session.snapshots if snapshots is None else folder(snapshots, "--snapshots"),
+        idempotency_key=session.idempotency_key if idempotency_key is None else idempotency_key,
+    )
+
+
+@dataclass(frozen=True)
+class Command:
+    name: str
+    function: Callable[..., None]
+    panel: Panel
+    keyed: bool
+
+    def build(self) -> Any:
+        """Typer makes a validator for each parameter, so only the command in use is built."""
+        shared = [name for name in _SHARED if self.keyed or name != "idempotency_key"]
+
+        def call(**given: Any) -> None:
+            options = {name: given.pop(f"shared_{name}") for name in shared}
+            session = with_shared(given.pop("context").obj, **options)
+            if session.idempotency_key is not None and not self.keyed:
+                problem = f"`{self.name}` does not take one."
+                raise typer.BadParameter(problem, param_hint="--idempotency-key")
+            self.function(session, **given)
+
+        def keyword(name: str, annotation: Any, default: Any) -> inspect.Parameter:
+            kind = inspect.Parameter.KEYWORD_ONLY
+            return inspect.Parameter(name, kind, annotation=annotation, default=default)
+
+        own = list(inspect.signature(self.function, eval_str=True).parameters.values())[1:]
+        own.append(keyword("context", typer.Context, None))
+        own += [keyword(f"shared_{name}", *_SHARED[name]) for name in shared]
+        call.__signature__ = inspect.Signature(own)  # type: ignore[attr-defined]
+        single = typer.Typer(add_completion=False, rich_markup_mode="markdown")
+        help = inspect.getdoc(self.function)
+        single.command(self.name, help=help, rich_help_panel=self.panel.value)(call)
+        return typer.main.get_command(single)
+
+
+COMMANDS: dict[str, Command] = {}
+
+
+def command(panel: Panel, *, keyed: bool = False) -> Callable[[F], F]:
+    def register(function: F) -> F:
+        name = function.__name__.replace("_", "-")
+        COMMANDS[name] = Command(name, function, panel, keyed)
+        return function
+
+    return register
