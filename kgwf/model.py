@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from datetime import date, datetime, time, timedelta
 from typing import Literal
 
-from kgwf.expressions.base import Expression
+from kgwf.expressions.base import Expression, Update
 from kgwf.values import Duration, Value
 
 START = "(start)"
@@ -121,6 +121,43 @@ class ErrorRoute:
     flow: Flow
 
 
+@dataclass(frozen=True)
+class Recruit:
+    """wf:recruit: a participant who is made for one case."""
+
+    name: Expression | None  # wf:value; without it, one is made of the case's id
+    roles: frozenset[str]  # wf:hasRole
+
+
+@dataclass(frozen=True)
+class Staffing:
+    """Who may do a task, and how its items reach them."""
+
+    roles: frozenset[str] = frozenset()  # wf:role: one of these, or
+    people: frozenset[str] = frozenset()  # wf:participant: one of these names
+    needs: tuple[tuple[str, int], ...] = ()  # wf:needs: capabilities, with their lowest levels
+    eligible: Expression | None = None  # wf:eligible, which also sees ?actor
+    not_by: frozenset[str] = frozenset()  # wf:notBy: the IRIs of tasks
+    same_as: str | None = None  # wf:sameActorAs
+    allocation: str | None = None  # wf:allocation, by its local name; None offers it to all
+    starts_on_allocation: bool = False  # wf:starts wf:OnAllocation
+    starts_at: Timer | None = None  # wf:starts [ … ]
+    recruit: Recruit | None = None  # made if no one qualifies
+    max_reassignments: int | None = None  # wf:maxReassignments
+
+
+@dataclass(frozen=True)
+class Check:
+    """One check of a policy, as it applies to one task."""
+
+    policy: str
+    on: str  # wf:on: "Enabling", "Starting", "Completing" or "Routing"
+    test: Expression | None  # wf:requires, or for routing wf:when
+    hook: str | None
+    reason: str | None
+    target: str | None = None  # wf:to, for routing
+
+
 @dataclass(frozen=True, eq=False)
 class Task:
     name: str
@@ -165,6 +202,25 @@ class Task:
     # wf:compensates: firing undoes the work of these tasks; empty, where it names the net: of all
     compensates: tuple[str, ...] | None = None
 
+    staffing: Staffing | None = None
+    priority: int | Expression = 0
+    # Where it is noted who did it, as another task's staffing asks: in its own net, or anywhere.
+    remembered: Literal["net", "case"] | None = None
+    until: Expression | None = None  # wf:until
+    update: Update | None = None  # wf:update. A wf:select is among the assignments.
+    shape: str | None = None  # wf:shape, as N-Triples whose first subject is the shape
+    checks: tuple[Check, ...] = ()
+    rules: dict[str, str] = field(default_factory=dict)  # see Spec.rules
+
+    @property
+    def plain(self) -> bool:
+        """Whether it is a routing task that can fire in one event."""
+        return (
+            self.routing
+            and self.compensates is None
+            and not (self.for_each or self.undo or self.update)
+        )
+
 
 @dataclass(frozen=True)
 class Region:
@@ -199,6 +255,10 @@ class Spec:
     node: str  # vocab.SPEC + version, also the name of its graph
     nets: dict[str, Net]  # the workflow's own is nets[name]
     timeout: Duration | None = None  # wf:timeout: for work items without a timer
+    recruits: tuple[Recruit, ...] = ()  # made when a case starts
+    # The IRI of a rule tree's root, by what it decides: "Selection" for wf:rules, or the local
+    # name of the wf:on of a wf:onException.
+    rules: dict[str, str] = field(default_factory=dict)
 
     @property
     def root(self) -> Net:

@@ -14,10 +14,10 @@ from kgwf.core.indexes import Indexes
 from kgwf.core.specs import Specs
 from kgwf.core.subscriptions import Subscriptions
 from kgwf.core.transaction import Transaction
-from kgwf.runtime.parts import case_id_of
+from kgwf.runtime.parts import Part, case_id_of
 from kgwf.runtime.state import Case
 from kgwf.runtime.step import Step
-from kgwf.store import Store
+from kgwf.store import Result, Store
 from kgwf.values import Duration, decode
 from kgwf.views import Item
 from kgwf.vocab import ENGINE_GRAPH, WF
@@ -68,8 +68,14 @@ class Core:
             return now
         return now.astimezone(UTC) if now.tzinfo else now.replace(tzinfo=UTC)
 
-    def ask(self, query: str) -> bool:
-        return bool(self.store.query(query).boolean)
+    def answer(self, query: str) -> Result:
+        return self.store.query(query)
+
+    def intercepts(self, step: Step, timer: Part) -> bool:
+        return False
+
+    def catch_up(self) -> None:
+        pass
 
     def case(self, id: str) -> Case | None:
         """Call it with the lock held."""

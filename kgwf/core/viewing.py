@@ -59,7 +59,7 @@ def item_view(core: Core, case: Case, item: Activity) -> views.Item:
         task=task.name,
         path=item.path,
         status=parts.word(item.status) if "listed" in facts else "suspended",
-        data=_data(inputs, case.spec.nets[task.net].variables) if inputs else {},
+        data=_data(inputs, case.layout.net_of[task].variables) if inputs else {},
         outputs=outputs,
         enabled_at=facts["enabledAt"],
         label=task.label,

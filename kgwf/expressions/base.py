@@ -1,8 +1,8 @@
 """What the runtime needs of an expression, whatever its language."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime
-from typing import Protocol
+from typing import Any, Protocol
 
 from kgwf.values import Iri, Value
 
@@ -20,6 +20,9 @@ class World(Protocol):
     def ask(self, query: str) -> bool:
         """Answer an ASK query over the knowledge graph and history up to the previous command."""
 
+    def rows(self, query: str) -> Sequence[Sequence[Any]]:
+        """Likewise the rows of a SELECT, or the triples of a CONSTRUCT, as pyoxigraph terms."""
+
     def timer(self, task: str) -> str:
         """The timer of a task in this net: "dormant", "active", "closed" or "expired"."""
 
@@ -35,3 +38,11 @@ class Expression(Protocol):
 
     def holds(self, values: Mapping[str, Value], world: World) -> bool:
         """The truth of a guard."""
+
+
+class Update(Protocol):
+    @property
+    def text(self) -> str: ...
+
+    def changes(self, values: Mapping[str, Value], world: World) -> list[tuple[bool, Any]]:
+        """Each triple to insert (True) or delete, in order. Raises ExpressionError."""

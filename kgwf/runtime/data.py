@@ -13,7 +13,7 @@ from kgwf.model import Variable
 from kgwf.runtime import scoping
 from kgwf.runtime.events import Writes
 from kgwf.runtime.parts import Activity
-from kgwf.runtime.step import Step
+from kgwf.runtime.step import PostponedError, Step
 from kgwf.text import suggest
 from kgwf.values import Duration, Json, Value
 from kgwf.vocab import RDF, XSD
@@ -84,6 +84,9 @@ def explained(what: str, expression: Expression | None = None) -> Iterator[None]
     """Says in an error which of a task's expressions it came from."""
     try:
         yield
+    except PostponedError as postponed:
+        postponed.step.postponed = True
+        raise ExpressionError(f"{what} must wait for a change of the knowledge graph") from None
     except (ExpressionError, ValueError, OverflowError) as error:
         text = f" ({expression.text:.200})" if expression else ""
         raise ExpressionError(f"{what}{text} has no value: {error}") from None
@@ -110,11 +113,11 @@ def computed_inputs(step: Step, activity: Activity) -> dict[str, Value | None]:
 
 def subnet_data(step: Step, activity: Activity) -> dict[str, Value]:
     """The variables that a sub-net starts with."""
-    net = step.case.spec.nets[activity.task.subnet or ""]
+    net = scoping.net_to_run(step.case, activity)
     passed = scoping.copied_inputs(step.case, activity) | computed_inputs(step, activity)
     data = {}
     for name, variable in net.variables.items():
-        if variable.shared:
+        if variable.shared and "runs" not in activity.facts:
             continue
         with explained(f"the variable '{name}' of '{net.name}'"):
             value = fit(passed.get(name), variable)

@@ -2,20 +2,52 @@
 
 from weakref import WeakKeyDictionary
 
-from kgwf.model import Spec
+from kgwf.model import Net, Spec, Task
 
 
 class Layout:
+    """It also takes in the specs of the worklets that the spec's cases run."""
+
     def __init__(self, spec: Spec) -> None:
-        nets = spec.nets.values()
-        tasks = [task for net in nets for task in net.tasks.values()]
-        self.nets = {net.node: net for net in nets}
-        self.tasks = {task.node: task for task in tasks}
-        self.places = {place.node: place.name for net in nets for place in net.places.values()}
-        self.written = {(task.net, task.iri): task for task in tasks if not task.absorbs}
+        self.nets: dict[str, Net] = {}
+        self.tasks: dict[str, Task] = {}
+        self.places: dict[str, str] = {}
+        self.written: dict[tuple[str, str], Task] = {}  # by its net's node and its own IRI
+        self.net_of: dict[Task, Net] = {}
+        self._nets_beside: dict[Task, dict[str, Net]] = {}
         # Most steps move one token along every arc. Their events leave that unsaid.
-        self.usual_takes = {task: dict.fromkeys(task.preset, -1) for task in tasks}
-        self.usual_gives = {task: {flow.place: 1 for flow in task.flows} for task in tasks}
+        self.usual_takes: dict[Task, dict[str, int]] = {}
+        self.usual_gives: dict[Task, dict[str, int]] = {}
+        self.adopt(spec)
+
+    def adopt(self, spec: Spec) -> Task:
+        """Gives a task that calls the workflow, for when it runs with no task in any net."""
+        if known := self.tasks.get(spec.node):
+            return known
+        root = spec.root
+        caller = Task(root.name, root.iri, spec.node, root.name, root.label, subnet=root.name)
+        for net in spec.nets.values():
+            self.nets[net.node] = net
+            self.places |= {place.node: place.name for place in net.places.values()}
+            for task in (*net.tasks.values(), *([caller] if net is root else [])):
+                self.net_of[task] = net
+                self._nets_beside[task] = spec.nets
+                self.usual_takes[task] = dict.fromkeys(task.preset, -1)
+                self.usual_gives[task] = {flow.place: 1 for flow in task.flows}
+                if not task.absorbs and task is not caller:
+                    self.written[net.node, task.iri] = self.tasks[task.node] = task
+                elif task.absorbs:
+                    self.tasks[task.node] = task
+        self.tasks[spec.node] = caller
+        return caller
+
+    def called(self, task: Task) -> Net:
+        return self._nets_beside[task][task.subnet or ""]
+
+
+def spec_node(node: str) -> str:
+    """The version that a net, a task or a place belongs to."""
+    return node.partition("/")[0]
 
 
 _LAYOUTS: WeakKeyDictionary[Spec, Layout] = WeakKeyDictionary()

@@ -26,6 +26,8 @@ TIMER = Iri(WF + "PendingTimer")
 INCIDENT = Iri(WF + "Incident")
 RESULT = Iri(WF + "InstanceResult")
 UNDO = Iri(WF + "UndoableWork")
+DEED = Iri(WF + "Deed")  # who has worked on a task
+RECRUIT = Iri(WF + "Recruit")  # a participant of this case alone
 
 Kind = Literal["case", "item", "routing", "subnet", "instances"]
 
@@ -126,8 +128,21 @@ class Activity(Part):
 
     @property
     def in_flow(self) -> bool:
-        """Whether it takes and gives tokens, as instances and undo steps don't."""
-        return "index" not in self.facts and "undoes" not in self.facts
+        """Whether it takes and gives tokens, as instances, undo steps and exceptions' worklets don't."""
+        facts = self.facts
+        return "index" not in facts and "undoes" not in facts and "handles" not in facts
+
+    @property
+    def home(self) -> "Activity":
+        """The scope that holds shared variables: the nearest worklet, or else the case."""
+        return next((a for a in self.lineage() if a.net and "runs" in a.facts), None) or self.root
+
+    @property
+    def root(self) -> "Activity":
+        activity = self
+        while activity.kind != "case":
+            activity = activity.parent
+        return activity
 
     @property
     def is_item(self) -> bool:

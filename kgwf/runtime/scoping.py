@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from kgwf.model import Task, Variable
+from kgwf.model import Net, Task, Variable
 from kgwf.runtime.parts import Activity
 from kgwf.runtime.state import Case
 from kgwf.values import Value
@@ -17,7 +17,9 @@ def visible(case: Case, scope: Activity) -> Mapping[str, Value]:
     if scope is case.root:
         return scope.data
     declared = scope.running_net.variables
-    shared = {n: v for n, v in case.root.data.items() if n in declared and declared[n].shared}
+    if not any(variable.shared for variable in declared.values()):
+        return scope.data
+    shared = {n: v for n, v in scope.home.data.items() if n in declared and declared[n].shared}
     return shared | scope.data
 
 
@@ -29,13 +31,13 @@ def surroundings(case: Case, activity: Activity) -> Mapping[str, Value]:
 
 
 def holder(case: Case, scope: Activity, name: str) -> Activity:
-    return case.root if scope.running_net.variables[name].shared else scope
+    return scope.home if scope.running_net.variables[name].shared else scope
 
 
 def stays_local(activity: Activity, name: str) -> bool:
     """Whether an output of that name is the activity's own, and not a variable of its net."""
     task = activity.task
-    if name in task.variables or "undoes" in activity.facts:
+    if name in task.variables or not (activity.in_flow or activity.is_instance):
         return True
     if activity.is_instance and task.for_each and task.for_each.collect == name:
         return True
@@ -43,7 +45,7 @@ def stays_local(activity: Activity, name: str) -> bool:
 
 
 def declaration(case: Case, task: Task, name: str) -> Variable | None:
-    return task.variables.get(name) or case.spec.nets[task.net].variables.get(name)
+    return task.variables.get(name) or case.layout.net_of[task].variables.get(name)
 
 
 def copied_inputs(case: Case, activity: Activity) -> dict[str, Value]:
@@ -59,3 +61,9 @@ def copied_inputs(case: Case, activity: Activity) -> dict[str, Value]:
         inputs = {n: v for n, v in inputs.items() if n not in task.variables}
         inputs |= defaults(task.variables)
     return inputs | activity.data
+
+
+def net_to_run(case: Case, activity: Activity) -> Net:
+    """Its worklet, or else its task's sub-net."""
+    worklet = activity.facts.get("runs")
+    return case.specs(worklet).root if worklet else case.layout.called(activity.task)

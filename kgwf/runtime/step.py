@@ -1,28 +1,21 @@
 """One command on one case: the events that it makes, and what is still to be looked at."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Protocol
+from typing import Any
 
 from kgwf.runtime import parts
 from kgwf.runtime.apply import apply
 from kgwf.runtime.events import Event, Writes, event_iri
+from kgwf.runtime.host import Host
 from kgwf.runtime.parts import Activity, part_iri
 from kgwf.runtime.state import Case
-from kgwf.values import Duration, Iri
+from kgwf.store import Result
+from kgwf.values import Iri
 
 _NOTHING: Writes = {}
-
-
-class Host(Protocol):
-    """What a decision needs from outside its case."""
-
-    @property
-    def default_timeout(self) -> Duration | None: ...
-
-    def ask(self, query: str) -> bool: ...
 
 
 class Step:
@@ -39,6 +32,8 @@ class Step:
         self.touched: dict[Activity, set[str]] = {}
         self.firings: Counter[tuple[Iri, str]] | None = None
         self.runaway: str | None = None  # why nothing more may fire by itself
+        self.stale = False  # the knowledge graph has changes that no query can see yet
+        self.postponed = False  # the last ExpressionError was a PostponedError
 
     def emit(
         self,
@@ -70,19 +65,38 @@ class Step:
         return activity.id in self.case.activities
 
     def world(self, scope: Activity, finishing: str | None = None) -> "StepWorld":
-        return StepWorld(self.now, self.case.iri, self.host, scope, finishing)
+        return StepWorld(self.now, self.case.iri, self, scope, finishing)
+
+
+class PostponedError(Exception):
+    """A query would miss what this very command changes, so what asked goes on after the commit.
+
+    It is no ExpressionError, which COALESCE and || would swallow.
+    """
+
+    def __init__(self, step: Step) -> None:
+        self.step = step
 
 
 @dataclass(slots=True)
 class StepWorld:
     now: datetime
     case: Iri
-    host: Host
+    step: Step
     scope: Activity
     finishing: str | None  # the task whose split is being decided
 
     def ask(self, query: str) -> bool:
-        return self.host.ask(query)
+        return bool(self._answer(query).boolean)
+
+    def rows(self, query: str) -> Sequence[Sequence[Any]]:
+        answer = self._answer(query)
+        return answer.rows or [tuple(triple) for triple in answer.triples]
+
+    def _answer(self, query: str) -> Result:
+        if self.step.stale:
+            raise PostponedError(self.step)
+        return self.step.host.answer(query)
 
     def timer(self, task: str) -> str:
         activity = self.scope.by_task.get(task)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from urllib.parse import unquote
 
 from kgwf.model import Spec
+from kgwf.runtime.layout import spec_node
 from kgwf.runtime.parts import Activity, Part
 from kgwf.runtime.state import Case
 from kgwf.values import Iri, Value
@@ -19,6 +20,11 @@ def read_case(id: str, parts: Mapping[Iri, Statements], specs: Callable[[str], S
     """`parts` has what is said of the case itself and of each subject with a `wf:parent`."""
     said = {part: dict(statements) for part, statements in parts.items()}
     case = Case(id, specs(str(said[Iri(CASE + id)][WF + "spec"])), specs)
+    for about in said.values():  # a worklet's parts are in a spec of its own
+        if WF + "node" in about:
+            case.layout.adopt(specs(spec_node(str(about[WF + "node"]))))
+        if WF + "runs" in about:
+            case.layout.adopt(specs(str(about[WF + "runs"])))
     # A parent is older than its children.
     for iri in sorted(parts, key=lambda part: str(said[part][WF + "since"])):
         about = said[iri]
@@ -34,6 +40,8 @@ def read_case(id: str, parts: Mapping[Iri, Statements], specs: Callable[[str], S
             number = index if isinstance(index, int) else None
             part = Activity(iri, parent, task, number, WF + "undoes" in about)
         _fill(case, part, parts[iri])
+        if isinstance(part, Activity) and "runs" in part.facts:
+            part.kind = "subnet"
         case.link(part)
     return case
 

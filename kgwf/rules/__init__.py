@@ -1,0 +1,1 @@
+"""Ripple-down rules, which choose worklets and handle exceptions."""

@@ -1,0 +1,30 @@
+"""What the runtime needs of a tree of ripple-down rules."""
+
+from collections.abc import Mapping
+from typing import Literal, NamedTuple, Protocol
+
+from kgwf.expressions.base import World
+from kgwf.values import Value
+
+Verb = Literal["run", "suspend", "continue", "restart", "complete", "fail", "cancel"]
+
+
+class Action(NamedTuple):
+    verb: Verb
+    target: str  # the name of the workflow to run; for the other verbs "item" or "case"
+
+
+class Verdict(NamedTuple):
+    path: tuple[tuple[str, bool], ...]  # each rule that was tried, and whether it held
+    actions: tuple[Action, ...]  # of the last one that held, in order
+
+
+class Tree(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def version(self) -> str: ...
+
+    def search(self, values: Mapping[str, Value], world: World) -> Verdict:
+        """Raises ExpressionError."""
