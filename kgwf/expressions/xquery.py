@@ -31,9 +31,9 @@ _SIGNATURE = re.compile(
 )
 # Saxon is set to open nothing. These are refused at load too: some could undo that setting.
 _OUTSIDE = re.compile(
-    r"(?:doc|doc-available|collection|unparsed-text(?:-lines|-available)?|environment-variables?"
-    r"|transform|load-xquery-module|function-lookup)(?=\s*[(#])|parameter-document"
-    r"|import(?=\s*\(:|\s+(?:module|schema))"
+    r"(?<![a-zA-Z])(?:doc|doc-available|collection|unparsed-text(?:-lines|-available)?"
+    r"|environment-variables?|transform|load-xquery-module|function-lookup)(?=\s*[(#])"
+    r"|parameter-document|import(?=\s*\(:|\s+(?:module|schema))"
 )
 _CLOCK = re.compile(r"(?<![\w.:-])(?:fn:)?current-(date|time|dateTime)\s*\(\s*\)")
 _STATIC_ERROR = re.compile(r"X[PQ]ST\d{4}")
@@ -119,7 +119,7 @@ def compile_xquery(text: str, declared: Collection[str] | None = None) -> XQuery
     clock_calls = tuple(
         call
         for call in _CLOCK.finditer(query)
-        if _static_error(f"{query[: call.start()]}no-clock(){query[call.end() :]}")
+        if not _compiles(f"{query[: call.start()]} ; {query[call.end() :]}")
     )
     root, result = (signature[1], signature[3]) if signature else ("data", None)
     return XQuery(text, query, root, names, result, clock_calls)
@@ -131,23 +131,34 @@ def fault_in(query: str) -> str | None:
 
 
 def _fault(query: str) -> str | None:
-    # Saxon tells a call from mere text: only a call stops compiling when its name is changed.
-    # That comes first, as the check of the query itself would make the call.
-    if (outside := _OUTSIDE.search(query)) and _static_error(_OUTSIDE.sub(r"\g<0>-no", query)):
+    # Saxon tells a call from mere text: a stray semicolon is a syntax error only in a call. (An
+    # unknown name would not do, as Saxon lets one pass in a branch.) That is asked first, since
+    # the trial of the query itself might make the call.
+    if (outside := _OUTSIDE.search(query)) and _trial(_OUTSIDE.sub(r"\g<0> ; ", query)):
         return f"{outside[0]} is not allowed: a query can read only the variables of its case"
-    error = _static_error(query)
-    return error and f"not valid XQuery: {error}"
+    return f"not valid XQuery: {_trial(query)}" if not _compiles(query) else None
+
+
+def _compiles(query: str) -> bool:
+    return not _STATIC_ERROR.match(_trial(query))
 
 
 @lru_cache(maxsize=4096)
-def _static_error(query: str) -> str | None:
-    """Saxon's binding cannot just compile, so the query is run, on no document."""
-    try:
-        saxon.run(query)
-    except SaxonError as error:
-        if _STATIC_ERROR.match(str(error)):
-            return str(error)
-    return None
+def _trial(query: str) -> str:
+    """The error that a query gives, if any.
+
+    Saxon's binding cannot just compile, so the query goes in a function that is not called. One
+    with a prolog cannot stand there, and is run on an empty document.
+    """
+    fault = ""
+    for attempt in (f"declare function local:trial($d) {{ $d ! ({query}) }}; ()", query):
+        try:
+            saxon.run(attempt, "<empty/>")
+        except SaxonError as error:
+            fault = str(error)
+        else:
+            return ""
+    return fault
 
 
 def _escaped(text: str) -> str:

@@ -72,7 +72,6 @@ def test_rdf_xml_is_not_taken_for_yawl(tmp_path):
         (TEXT.replace(' isRootNet="true"', ""), "no root net"),
         (TEXT.replace('code="xor"', 'code="maybe"'), "write and, xor or or"),
         (TEXT.replace("P14D", "a fortnight"), "is not a time"),
-        (TEXT.replace("<name>title", "<name>a title"), "a name that suits XML"),
     ],
     ids=lambda text: text[:24],
 )
@@ -139,7 +138,7 @@ def test_what_is_lost_is_told_with_its_task(write):
             task("A", "B", does="Service", more=more),
             task("B", flow("o", "true()", 0), flow("A", "false()", 1), split="xor", does="Code"),
             task("Island", "o"),
-            variables=[variable("x")],
+            variables=[variable("x"), variable("a b")],
         ),
         net(task("A", "o"), id="Unused"),
         work("Service", '<yawlService id="http://services.example/ib"/>', gives("x")),
@@ -153,12 +152,38 @@ def test_what_is_lost_is_told_with_its_task(write):
         ":A: the mapping to 'y' is left out",
         ":B: the codelet Dice is not run",
         ":B: it has no default flow, so the one to A",
+        "line 3: the variable 'a b' is left out",
         ":Island: it is left out",
         "Unused: this net is left out",
     ):
         assert re.search(f"^{pattern}", told, re.MULTILINE), pattern
     assert check(read_yawl(path), allow_unsound=True).main.root.tasks["A"].handler == "Service"
     assert "# - :B: the codelet Dice" in convert(path)[0]
+
+
+def test_resourcing_is_carried_over_or_told(write):
+    resourcing = (
+        "<resourcing><offer><distributionSet><initialSet><role>RO-1</role></initialSet>"
+        "<filters><filter><name>OrgFilter</name></filter></filters></distributionSet></offer>"
+        "</resourcing>"
+    )
+    path = write(net(task("A", "o", more=resourcing)))
+    assert re.match(":A: not carried over: .*the filter OrgFilter", warnings(path))
+    assert ('wf:role "RO-1"' in body(path)) != ("the role RO-1" in warnings(path))
+
+
+def test_beta_2_has_its_own_layout_and_checks_no_types(tmp_path, saxon):
+    path = tmp_path / "old.xml"
+    variables = "".join(
+        f'<localVariable name="{name}"><type>xs:{type}</type></localVariable>'
+        for name, type in (("songs", "string"), ("note", "string"), ("n", "int"))
+    )
+    first = task("A", flow("A", "/data/songs/* and /data/note/text()", 0), flow("o"), split="xor")
+    root = net(first, variables=[variables]).replace("decomposition", "rootNet")
+    path.write_text(specification(root).replace(' version="4.0"', ""))
+    found = check(read_source(path)).main.root.variables
+    types = {name: variable.type.partition("#")[2] for name, variable in found.items()}
+    assert types == {"songs": "XMLLiteral", "note": "string", "n": "decimal"}
 
 
 def test_odd_names_stay_names(write):

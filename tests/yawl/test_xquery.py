@@ -68,6 +68,7 @@ def test_a_guard_has_the_truth_of_xpath():
 
 def test_the_clock_is_the_engines():
     assert value("current-date()") == date(2001, 2, 3)
+    assert value("if (/data) then current-date() else ()") == date(2001, 2, 3)
     assert value("fn:current-dateTime()") == WORLD.now
     assert value("<a>current-date() {year-from-date(current-date())}</a>") == "current-date() 2001"
 
@@ -85,6 +86,12 @@ def test_the_clock_is_the_engines():
 def test_faults_are_found_at_load(text, reason):
     with pytest.raises(ExpressionError, match=reason):
         compile_xquery(text)
+
+
+def test_compiling_runs_nothing(monkeypatch, fresh_process):
+    monkeypatch.setattr(limits, "XQUERY_SECONDS", 2)
+    slow = "count(for $a in 1 to 99999, $b in 1 to 99999 where $a * $b mod 7 = 0 return $a)"
+    assert compile_xquery(slow).text == slow
 
 
 def test_the_signature_names_declared_variables():
@@ -113,6 +120,12 @@ def test_faults_at_run_time(text, values, reason):
         "'{uri}' => fn:unparsed-text()",
         "1-count(doc (: here :) ('{uri}'))",
         "json-doc#1('{uri}')",
+        "if (/data/a) then transform(map {{}}) else ()",
+        "declare variable $x := 1; if (/data/a) then doc('{uri}') else ()",
+        "declare namespace o = 'http://www.w3.org/2010/xslt-xquery-serialization';"
+        "declare option o:parameter-document '{uri}'; 1",
+        "if (/data/a) then transform#1 else ()",
+        "if (/data/a) then Q{{http://www.w3.org/2005/xpath-functions}}transform #1 else ()",
         "uri-collection('{uri}')",
         "environment-variable('HOME')",
         "available-environment-variables()",

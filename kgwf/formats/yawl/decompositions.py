@@ -1,7 +1,7 @@
 """Decompositions, YAWL's word for a net or for the work behind a task, and their variables."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from xml.etree.ElementTree import ParseError, fromstring
 from xml.sax.saxutils import unescape
@@ -67,6 +67,8 @@ class Schema:
     def __init__(self, specification: Element, version: str) -> None:
         self.validating = version != "Beta 2"
         self.simple_root = version in ("Beta 2", "Beta 3")
+        queries = " ".join(() if self.validating else _queries(specification))
+        self.entered = set(re.findall(rf"/({NAME})(?=/(?:\*|{NAME}(?![\w.(-])))", queries))
         schema = specification.find("schema")
         self.definitions = {
             (child.tag == "element", child.attributes.get("name")): child
@@ -77,7 +79,7 @@ class Schema:
         id = element.attribute("id")
         is_net = element.find("processControlElements") is not None
         inputs, outputs, local = (
-            {found.name: found for found in (self._variable(v, warn) for v in element.all(tag))}
+            {found.name: found for v in element.all(tag) if (found := self._variable(v, warn))}
             for tag in ("inputParam", "outputParam", "localVariable")
         )
         variables = inputs | outputs
@@ -91,14 +93,18 @@ class Schema:
         root = id if re.fullmatch(NAME, id) and not self.simple_root else "data"
         return Decomposition(id, element, root, inputs, outputs, variables, is_net)
 
-    def _variable(self, element: Element, warn: Warn) -> Variable:
+    def _variable(self, element: Element, warn: Warn) -> Variable | None:
         name = element.attributes.get("name") or element.word("name") or element.word("element")
         if not re.fullmatch(NAME, name):
-            raise element.fault(f"a variable needs a name that suits XML, not {brief(name)}")
+            warn(f"the variable {brief(name)} is left out, as no XML element can have that name")
+            return None
         declared = None if element.find("isUntyped") else element.word("type")
         type, structured = self._type(declared or element.word("element"), not declared)
+        # Beta 2 checks no types, and its files do put fractions in integers, and XML in strings.
         if not self.validating and type == INTEGER:
-            type = DECIMAL  # Beta 2 checks no types, and its queries do put fractions there
+            type = DECIMAL
+        elif not self.validating and type == STRING and name in self.entered:
+            type = XML
         variable = Variable(name, type, element, structured=structured and self.validating)
         given = element.find("defaultValue" if element.tag == "outputParam" else "initialValue")
         return _with_default(variable, given.text, warn) if given else variable
@@ -125,6 +131,12 @@ class Schema:
             if re.fullmatch(pattern, name, re.IGNORECASE):
                 return type, False
         return XML, name in _YAWL_TYPES
+
+
+def _queries(element: Element) -> Iterator[str]:
+    yield element.text if element.tag == "predicate" else element.attributes.get("query", "")
+    for child in element.children:
+        yield from _queries(child)
 
 
 def _with_default(variable: Variable, text: str, warn: Warn) -> Variable:

@@ -4,16 +4,25 @@ A parameter that is only copied from and to a net variable of its own name needs
 wf:input and wf:output. Any other becomes a variable of the task.
 """
 
+import re
 from collections.abc import Collection
 from dataclasses import replace
 
 from pyoxigraph import Literal, NamedNode
 
 from kgwf.formats.yawl import queries
-from kgwf.formats.yawl.decompositions import BOOLEAN, NUMBERS, Decomposition, Variable, Warn
+from kgwf.formats.yawl.decompositions import (
+    BOOLEAN,
+    INTEGER,
+    NUMBERS,
+    Decomposition,
+    Variable,
+    Warn,
+)
 from kgwf.formats.yawl.description import Description, wf
 from kgwf.formats.yawl.document import Element
 from kgwf.formats.yawl.queries import Document, reference
+from kgwf.text import brief
 from kgwf.vocab import RDF
 
 _BOUNDS = {"minimum": 1, "maximum": 2, "threshold": 1}  # what YAWL takes for a query that fails
@@ -28,7 +37,6 @@ class TaskData:
         self.join = task.find("miDataOutput") if self.split else None
         self.element = self.split.need("formalInputParam").text.strip() if self.split else None
         self.starting = self._mappings("startingMappings", work.inputs, "an input of the task")
-        self.starting.pop(self.element or "", None)
         self.completed = self._mappings("completedMappings", net.variables, "a variable of the net")
 
     def description(self) -> Description:
@@ -63,9 +71,11 @@ class TaskData:
         for mapping in self.task.all(f"{tag}/mapping"):
             name, query = mapping.word("mapsTo"), mapping.need("expression").attributes.get("query")
             query = (query or "").strip()
+            if tag == "startingMappings" and name == self.element:
+                continue  # the splitting expression gives it
             # YAWL files a result under the name of its element, whatever mapsTo says.
-            if tag == "completedMappings" and (named := queries.result_name(query)) in targets:
-                name = named or name
+            if (named := queries.result_name(query)) and named in targets:
+                name = named
             if tag == "completedMappings" and query == formal:
                 continue
             if name not in targets:
@@ -172,10 +182,21 @@ class TaskData:
             if text.isascii() and text.isdigit() and len(text) < 19:
                 bounds.append((term, max(int(text), 1)))
             elif text:
-                query = f"(({text})[. castable as xs:integer] ! xs:integer(.), {fallback})[1]"
-                names = self.before.read_by(text)
-                bounds.append((term, queries.signed(self.net.root, names, query, self.warn, None)))
+                bounds.append((term, [("value", self._computed_bound(term, text, fallback))]))
         return bounds
+
+    def _computed_bound(self, term: str, query: str, fallback: int) -> str | Literal:
+        """YAWL reads a bound only from an element, and ignores a query that gives a number."""
+        path = self.before.path(query)
+        if path and not path[1] and path[0].type == INTEGER:
+            return f"COALESCE({reference(path[0].name)}, {fallback})"
+        if not re.fullmatch(r"[\w./-]+", query):
+            self.warn(
+                f"as in YAWL, its {term} is {fallback} unless {brief(query)} gives an element"
+            )
+        first = f"({query})[. instance of element()][1]"
+        number = f"({first}[. castable as xs:integer] ! xs:integer(.), {fallback})[1]"
+        return queries.signed(self.net.root, self.before.read_by(query), number, self.warn, None)
 
     def _gathering(self) -> tuple[Description, Description, list[str]]:
         """What wf:forEach collects, the wf:set that use it, and the queries over each instance."""

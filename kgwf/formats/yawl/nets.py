@@ -1,8 +1,8 @@
 """The control flow of one net."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import cmp_to_key, partial
 
 from pyoxigraph import NamedNode
@@ -48,9 +48,20 @@ class Net:
                 raise node.fault(f"the id {brief(node.attribute('id'))} is used twice; change one")
         self.flows = {id: self._flows(node) for id, node in self.nodes.items()}
         self.flows[self.end] = {}
-        self.reached = self._reach()
+        self.reached = _reach(self.start, self.flows)
         self.tasks = {id: self.nodes[id] for id in self.reached if self.nodes[id].tag == "task"}
-        self.loops_to_start = any(self.start in self.flows[id] for id in self.reached)
+        self.atomic = {
+            id: self._iri(id)
+            for id, task in self.tasks.items()
+            if (work := self.work_of(task)) and not work.is_net
+        }
+        self.splits = {id: _gate(task.need("split")) for id, task in self.tasks.items()}
+        self.before: dict[str, list[str]] = {id: [] for id in self.nodes}
+        for source in self.reached:
+            for target in self.flows[source]:
+                self.before[target].append(source)
+        self.loops_to_start = bool(self.before[self.start])
+        self._open_traps()
         self.cancelled = {id: self._cancelled(task) for id, task in self.tasks.items()}
         self.written_out = self._written_out()
 
@@ -108,13 +119,21 @@ class Net:
             )
         return flows
 
-    def _reach(self) -> dict[str, None]:
-        reached, waiting = {self.start: None}, [self.start]
-        for id in waiting:  # grows, so the nodes come in the order in which a case meets them
-            fresh = [target for target in self.flows[id] if target not in reached]
-            reached |= dict.fromkeys(fresh)
-            waiting += fresh
-        return reached
+    def _open_traps(self) -> None:
+        """A loop with no way out gets one that is never taken, since every node must have one."""
+        ending = _reach(self.end, self.before)
+        for id in reversed(self.tasks):
+            if id in ending or not (flows := self.flows[id]):
+                continue
+            self.warn(id, "no flow leads from it to the end, so one is added that is never taken")
+            if self.splits[id] == "AND":
+                self.splits[id] = "OR"
+                flows |= {to: Flow(to, "true()", None, default=True) for to in flows}
+            elif not any(flow.default for flow in flows.values()):
+                last = max(reversed(flows.values()), key=cmp_to_key(_compare))
+                flows[last.target] = replace(last, default=True)
+            flows[self.end] = Flow(self.end, "false()", None, default=False)
+            ending |= _reach(id, self.before)
 
     def _cancelled(self, task: Element) -> tuple[list[str], list[tuple[str, str]]]:
         """The nodes, and the flows between two tasks. The net's own two conditions are moot."""
@@ -138,14 +157,11 @@ class Net:
 
         wf:cancels empties the ones before a task, whereas YAWL cancels a task and a flow apart.
         """
-        before: dict[str, list[str]] = {id: [] for id in self.tasks}
-        for source in self.tasks:
-            for target in self.flows[source].keys() & self.tasks.keys():
-                before[target].append(source)
         names: dict[tuple[str, str], str] = {}
         taken = set(self.nodes)
         for nodes, flows in self.cancelled.values():
-            implied = {(source, id) for id in nodes for source in before.get(id, ())}
+            tasks = self.tasks.keys() & nodes
+            implied = {(by, id) for id in tasks for by in self.before[id] if by in self.tasks}
             for flow in sorted(implied.symmetric_difference(flows) - names.keys()):
                 name = "-to-".join(flow)
                 while name in taken:
@@ -168,7 +184,7 @@ class Net:
             *remarks(id, task.word("name"), *documented),
         ]
         join = _gate(task.need("join"))
-        if sum(id in self.flows[source] for source in self.reached) > 1:
+        if len(self.before[id]) > 1:
             description.append(("join", wf(join)))
         if not work:
             if task.find("decomposesTo"):
@@ -176,7 +192,7 @@ class Net:
         elif work.is_net:
             description.append(("subnet", nets[work.id]))
         else:
-            description += doing.performer(task, work, warn)
+            description += doing.performer(task, work, self.atomic, warn)
         if work:
             description += TaskData(task, self.net, work, warn).description()
         if (timer := task.find("timer")) and work and not work.is_net:
@@ -188,7 +204,7 @@ class Net:
         nodes, flows = self.cancelled[id]
         names = [*nodes, *(self.written_out[flow] for flow in flows if flow in self.written_out)]
         description += [("cancels", self._iri(name)) for name in names]
-        return description + self._split(id, _gate(task.need("split")))
+        return description + self._split(id, self.splits[id])
 
     def _split(self, id: str, split: str) -> Description:
         flows = sorted(self.flows[id].values(), key=cmp_to_key(_compare))
@@ -200,9 +216,10 @@ class Net:
             self.warn(id, f"it has no default flow, so the one to {default.target} is made that")
         description: Description = [("split", wf(split))]
         guarded = [f for f in flows if f is not default or (split == "OR" and f.predicate)]
+        tried = flows.index(default)
         for position, flow in enumerate(guarded, 1):
             predicate = flow.predicate or "false()"
-            if split == "XOR" and flows.index(flow) > flows.index(default):
+            if split == "XOR" and position > tried:
                 self.warn(id, f"the flow to {flow.target} is never taken: the default comes first")
                 predicate = "false()"
             document = Document(self.net.root, self.net.variables)
@@ -214,14 +231,20 @@ class Net:
 
     def _timed_task(self, name: str) -> str | None:
         """A timer predicate gives a task's name, for which its id stands in."""
-        timed = {
-            id: task
-            for id, task in self.tasks.items()
-            if task.find("timer") and (work := self.work_of(task)) and not work.is_net
-        }
+        timed = {id: self.tasks[id] for id in self.atomic if self.tasks[id].find("timer")}
         named = [id for id, task in timed.items() if task.word("name") == name]
         alike = [id for id in timed if name in (id, re.sub(r"^\d+_|_.*", "", id, count=1))]
         return next(iter(named + alike), None)
+
+
+def _reach(first: str, neighbours: Mapping[str, Iterable[str]]) -> dict[str, None]:
+    """Breadth first, which is the order in which a case meets the nodes."""
+    reached, waiting = {first: None}, [first]
+    for id in waiting:
+        fresh = [other for other in neighbours[id] if other not in reached]
+        reached |= dict.fromkeys(fresh)
+        waiting += fresh
+    return reached
 
 
 def _gate(element: Element) -> str:

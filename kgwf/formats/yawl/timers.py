@@ -64,7 +64,7 @@ def _fixed(timer: Element) -> Description:
         if timer.word("expiry"):
             return [("at", literal(_EPOCH + timedelta(milliseconds=int(text))))]
         if timer.word("duration"):
-            value = coerce(text, XSD + "duration")
+            value = coerce("PT0S" if text.startswith("-P") else text, XSD + "duration")
         elif (unit := timer.word("durationparams/interval") or "MSEC") in _MONTHS:
             value = Duration(months=int(text) * _MONTHS[unit])
         else:
