@@ -1,0 +1,83 @@
+"""The rule trees of a store, compiled when first asked for."""
+
+from functools import cached_property
+
+from kgwf.core.records import Facts, Records
+from kgwf.model import Spec, Task
+from kgwf.rules import quads
+from kgwf.rules.tree import RuleTree
+from kgwf.store import Store
+from kgwf.vocab import OWN
+
+RULES_GRAPH = OWN + "rules"  # which version of each tree is current, the changes, the cornerstones
+
+
+class Rulebooks:
+    """Call it with the engine's lock held."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._found: dict[tuple[Spec, Task | None, str], RuleTree | None] = {}
+        self._trees: dict[tuple[str, str], RuleTree] = {}
+
+    def forget(self) -> None:
+        self._found.clear()
+        self._trees.clear()
+        for name in ("heads", "any", "_aliases"):
+            self.__dict__.pop(name, None)
+
+    @cached_property
+    def heads(self) -> dict[str, Facts]:
+        """The record of each tree, by the tree's IRI."""
+        records = Records(self._store).find(RULES_GRAPH, "treeName").values()
+        return {str(facts["ruleTree"]): facts for facts in records}
+
+    @cached_property
+    def any(self) -> bool:
+        return bool(self.heads)
+
+    @cached_property
+    def _aliases(self) -> dict[str, str]:
+        records = Records(self._store).find(RULES_GRAPH, "yawlIdentifier").values()
+        return {facts["yawlIdentifier"]: facts["workflowName"] for facts in records}
+
+    def tree(self, iri: str, version: str | None = None) -> RuleTree:
+        head = self.heads[iri]
+        version = version or head["treeVersion"]
+        if (iri, version) not in self._trees:
+            stored = self._store.match(None, None, None, quads.VERSION + version)
+            tree = quads.restore(iri, head["treeName"], version, stored, self._aliases)
+            self._trees[iri, version] = tree
+        return self._trees[iri, version]
+
+    def tree_for(self, spec: Spec, task: Task | None, kind: str) -> RuleTree | None:
+        """The current version of the task's tree of that kind; without a task, the workflow's."""
+        if not self.any:
+            return None
+        try:
+            return self._found[spec, task, kind]
+        except KeyError:
+            iri = self.named_by(spec, task, kind)
+            tree = self._found[spec, task, kind] = None if iri is None else self.tree(iri)
+            return tree
+
+    def named_by(self, spec: Spec, task: Task | None, kind: str) -> str | None:
+        """The IRI of that tree. What the workflow itself names goes before a rule set."""
+        if (iri := (task or spec).rules.get(kind)) in self.heads:
+            return iri
+        # Old rule sets know a task by its label, in which a space is as good as an underscore.
+        names = [None] if task is None else [task.name, task.label or task.name]
+        attached = {
+            _plain(head.get("forTask")): iri
+            for iri, head in self.heads.items()
+            if head.get("forKind") == kind and self.workflow_of(head) == spec.name
+        }
+        return next((attached[name] for name in map(_plain, names) if name in attached), None)
+
+    def workflow_of(self, head: Facts) -> str:
+        """The name of the workflow that a rule set attaches a tree to."""
+        return str(self._aliases.get(head.get("forIdentifier", ""), head["forWorkflow"]))
+
+
+def _plain(name: str | None) -> str | None:
+    return name and name.replace(" ", "_")

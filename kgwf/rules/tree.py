@@ -1,0 +1,125 @@
+"""A version of a tree of ripple-down rules. Nothing here changes once built."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import astuple, dataclass, field, replace
+from functools import cached_property
+from hashlib import sha256
+from typing import Literal, Protocol, cast
+
+from kgwf.errors import ExpressionError
+from kgwf.expressions import compile_expression
+from kgwf.expressions.base import World
+from kgwf.rules.verdict import Action, Verb, Verdict
+from kgwf.values import Value
+
+SELECTION = "Selection"
+# The kinds of exception, each with what its rules see besides the variables.
+EXCEPTIONS = {
+    "Timeout": ("task",),
+    "Violation": ("task",),
+    "Suspension": ("task",),
+    "Reassignments": ("task",),
+    "NoResource": ("task",),
+    "Failure": ("task", "code"),
+    "Trigger": ("task", "trigger"),
+    "Before": ("task",),
+    "After": ("task",),
+}
+# A conclusion is a list of these words and of the names of workflows.
+ACTIONS = {
+    f"wf:{verb.title()}{target.title()}": Action(cast(Verb, verb), target)
+    for verb in ("suspend", "continue", "restart", "complete", "fail", "cancel")
+    for target in ("item", "case")
+}
+
+Language = Literal["sparql", "yawl"]
+
+
+class Condition(Protocol):
+    def holds(self, values: Mapping[str, Value], world: World) -> bool: ...
+
+
+@dataclass(frozen=True)
+class Rule:
+    name: str
+    when: str | None = None  # None always holds
+    then: tuple[str, ...] = ()
+    if_true: str | None = None
+    if_false: str | None = None
+    label: str | None = None
+    language: Language = "sparql"
+    # What compiling `when` again takes: its prefixes, and the variables in its EXISTS patterns.
+    prefixes: tuple[tuple[str, str], ...] = ()
+    bound: tuple[str, ...] = ()
+
+    @cached_property
+    def condition(self) -> Condition | None:
+        if self.when is None:
+            return None
+        if self.language == "yawl":
+            from kgwf.rules.yawl import YawlCondition
+
+            return YawlCondition(self.when)
+        return compile_expression(self.when, dict(self.prefixes), self.bound)
+
+
+@dataclass(frozen=True, eq=False)
+class RuleTree:
+    iri: str  # by which workflows name it, in all of its versions
+    name: str
+    root: str
+    rules: Mapping[str, Rule]
+    # YAWL's rule sets name a worklet by its identifier: the workflow's name for each of those.
+    aliases: Mapping[str, str] = field(default_factory=dict)
+
+    @cached_property
+    def version(self) -> str:
+        content = [self.iri, *(astuple(rule) for rule in self.walk())]
+        return sha256(json.dumps(content).encode()).hexdigest()[:16]
+
+    def walk(self) -> Iterator[Rule]:
+        """Each rule once: before its true branch, and that before its false one."""
+        stack: list[str | None] = [self.root]
+        seen = set()
+        while stack:
+            if (name := stack.pop()) is not None and name not in seen:
+                seen.add(name)
+                rule = self.rules[name]
+                yield rule
+                stack += rule.if_false, rule.if_true
+
+    def search(self, values: Mapping[str, Value], world: World) -> Verdict:
+        path = []
+        then: tuple[str, ...] = ()
+        name: str | None = self.root
+        while name is not None:
+            rule = self.rules[name]
+            condition = rule.condition
+            try:
+                held = condition is None or condition.holds(values, world)
+            except ExpressionError as error:
+                raise ExpressionError(f"rule '{name}' of '{self.name}': {error}") from None
+            path.append((name, held))
+            if held:
+                then, name = rule.then, rule.if_true
+            else:
+                name = rule.if_false
+        actions = (ACTIONS.get(word) or Action("run", self.resolve(word)) for word in then)
+        return Verdict(tuple(path), tuple(actions))
+
+    def resolve(self, word: str) -> str:
+        return self.aliases.get(word, word)
+
+    def with_rule(self, new: Rule, parent: str, branch: bool) -> "RuleTree":
+        """The new rule goes after those that are on that branch already."""
+        rule = self.rules[parent]
+        while (child := rule.if_true if branch else rule.if_false) is not None:
+            rule, branch = self.rules[child], False
+        rule = replace(rule, if_true=new.name) if branch else replace(rule, if_false=new.name)
+        return replace(self, rules={**self.rules, rule.name: rule, new.name: new})
+
+
+def winner(path: tuple[tuple[str, bool], ...]) -> str | None:
+    """The last rule that held."""
+    return next((name for name, held in reversed(path) if held), None)
