@@ -9,8 +9,9 @@ KGWF := $(BIN)/kgwf --store .demo
 demo: $(READY)
 	rm -rf .demo
 	$(KGWF) validate examples/invoice.ttl
-	$(KGWF) run examples/invoice.ttl --set amount=5000 --handlers examples/invoice_handlers.py \
-	    --answers examples/invoice_answers.json --auto --history
+	$(KGWF) run examples/invoice.ttl --set amount=5000 --set approved=true \
+	    --handlers examples/invoice_handlers.py --auto --actor demo
+	$(KGWF) history $$($(KGWF) cases --quiet)
 	$(KGWF) query examples/invoice_steps.rq
 	$(KGWF) snapshot demo
 	$(KGWF) verify

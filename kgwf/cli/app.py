@@ -21,6 +21,13 @@ from kgwf.cli.session import Session
 
 # Importing one registers its commands.
 MODULES = (
+    "running",
+    "workflows",
+    "cases",
+    "items",
+    "working",
+    "events",
+    "reports",
     "querying",
     "archive",
 )

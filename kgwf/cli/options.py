@@ -67,10 +67,14 @@ def typed(text: str, type: str | None) -> Any:
     """
     if type is not None:
         return to_python(from_text(text, _TYPE_IRIS[type]))
-    if text.lstrip().startswith(("[", "{")):
-        with suppress(ValueError):
-            return parse_json(text)
-    return text
+    return json_or_text(text) if text.lstrip().startswith(("[", "{")) else text
+
+
+def json_or_text(text: str) -> Any:
+    try:
+        return parse_json(text)
+    except ValueError:
+        return text
 
 
 def data(

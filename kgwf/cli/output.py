@@ -148,12 +148,12 @@ def value(content: Any) -> str:
     return json_text(content) if isinstance(content, dict | list | tuple) else str(content)
 
 
+def cut(text: str) -> str:
+    return text if len(text) <= _SUMMARY_CHARACTERS else text[:_SUMMARY_CHARACTERS] + "…"
+
+
 def summary(data: Mapping[str, Any]) -> str:
     """Variables on one line. Long values are cut; `--json` has them whole."""
-
-    def cut(text: str) -> str:
-        return text if len(text) <= _SUMMARY_CHARACTERS else text[:_SUMMARY_CHARACTERS] + "…"
-
     return ", ".join(f"{name}={cut(value(each))}" for name, each in data.items())
 
 

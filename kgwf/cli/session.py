@@ -26,10 +26,14 @@ class Session:
     def repository(self) -> Path:
         return self.snapshots or self.store / "snapshots"
 
+    @property
+    def has_store(self) -> bool:
+        return (self.store / "store.json").exists()
+
     @contextmanager
     def open(self, *, create: bool = False, workers: int = 4) -> Iterator[Engine]:
         """The one place that opens an engine. Print after leaving it: a pager can block a pipe."""
-        if not (create or (self.store / "store.json").exists()):
+        if not (create or self.has_store):
             raise NotFoundError(
                 f"there is no store at {self.store}. `kgwf load FILE` or `kgwf run FILE` makes "
                 "one; --store DIR or $KGWF_STORE names another."

@@ -1,0 +1,218 @@
+"""Launching cases, looking at them, and steering them as a whole."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, BadParameter, Option
+
+from kgwf import Case, Engine, KgwfError, NotFoundError, limits
+from kgwf.cli import options, output, showing
+from kgwf.cli.options import (
+    Actor,
+    CaseId,
+    CaseOrItemId,
+    DataFile,
+    Limit,
+    Offset,
+    Quiet,
+    Reason,
+    Sets,
+)
+from kgwf.cli.output import count, moment, short
+from kgwf.cli.registry import Panel, command
+from kgwf.cli.session import Session
+from kgwf.text import parse_json, read_text
+from kgwf.views import Variable
+
+WorkflowName = Annotated[str, Argument(metavar="WORKFLOW", help="A loaded workflow's name.")]
+LaunchKey = Annotated[
+    str | None, Option("--key", metavar="KEY", help="The same key and data give the same case.")
+]
+
+
+@command(Panel.CASES, keyed=True)
+def launch(
+    session: Session,
+    workflow: WorkflowName,
+    sets: Sets = None,
+    data: DataFile = None,
+    key: LaunchKey = None,
+    at: Annotated[str | None, Option(metavar="TIME", help="Launch it then.")] = None,
+    after: Annotated[str | None, Option(metavar="DURATION", help="Launch it later.")] = None,
+    actor: Actor = None,
+    quiet: Quiet = False,
+) -> None:
+    """Start a case."""
+    when, delay = options.instant(at, "--at"), options.duration(after, "--after")
+    if at and after:
+        raise BadParameter("give either --at or --after, not both.")
+    with session.open() as engine:
+        known = {each.name: each.variables for each in engine.workflows()}
+        if workflow not in known and Path(workflow).suffix and Path(workflow).is_file():
+            raise NotFoundError(
+                f"{workflow} is a file, and `launch` takes a loaded workflow's name. "
+                "`kgwf load` it first, or use `kgwf run`."
+            )
+        values = options.data(sets, data, known.get(workflow, ()))
+        launched = engine.launch(workflow, values, key, actor=actor, at=when, after=delay)
+        outlook = showing.Outlook.of(engine, launched.id)
+    if session.json or quiet:
+        return session.show(launched, lambda _: showing.ids([launched]))
+    output.say(f"Launched case {short(launched.id)} of '{launched.workflow}'.")
+    return outlook.print()
+
+
+@command(Panel.CASES, keyed=True)
+def launch_many(
+    session: Session,
+    workflow: WorkflowName,
+    data: Annotated[Path, Option(metavar="FILE.json", help="A JSON list: an object a case.")],
+    actor: Actor = None,
+    quiet: Quiet = False,
+) -> None:
+    """Start several cases, all or none."""
+    try:
+        rows = parse_json(read_text(data, limits.DATA_FILE_BYTES))
+    except ValueError as error:
+        raise KgwfError(f"{data}: {error}") from None
+    if not isinstance(rows, list) or not all(isinstance(row, dict) for row in rows):
+        raise KgwfError(f'{data}: expected a JSON list of objects, such as [{{"amount": 5}}].')
+    with session.open() as engine:
+        launched = engine.launch_many(workflow, rows, actor=actor)
+    told = f"Launched {count(len(launched), 'case')} of '{workflow}'."
+    session.show(launched, showing.ids if quiet else lambda _: output.say(told))
+
+
+@command(Panel.CASES)
+def cases(
+    session: Session,
+    workflow: Annotated[str | None, Option(metavar="NAME", help="Only this workflow's.")] = None,
+    status: Annotated[
+        str | None, Option("--status", metavar="STATUS", help="Such as running or completed.")
+    ] = None,
+    limit: Limit = None,
+    offset: Offset = 0,
+    quiet: Quiet = False,
+) -> None:
+    """List cases, in the order of their launch."""
+    with session.open() as engine:
+        found = engine.cases(workflow=workflow, status=status, limit=limit, offset=offset)
+    session.show(found, showing.ids if quiet else _print_cases)
+
+
+def _print_cases(found: list[Case]) -> None:
+    rows = (
+        (short(c.id), c.workflow, c.status, len(c.incidents) or None, moment(c.launched_at), c.key)
+        for c in found
+    )
+    output.table(("case", "workflow", "status", "incidents", "launched", "key"), rows, "No cases.")
+
+
+@command(Panel.CASES)
+def case(session: Session, case_id: CaseId) -> None:
+    """Show a case: its data, marking, open items and incidents."""
+    with session.open() as engine:
+        outlook = showing.Outlook.of(engine, case_id)
+    session.show(outlook.case, _print_case)
+    if not session.json and outlook.case.status not in showing.ENDED:
+        output.say()
+        outlook.print()
+
+
+def _print_case(case: Case) -> None:
+    tokens = (f"{place} ({n})" if n > 1 else place for place, n in case.marking.items())
+    output.fields(
+        [
+            ("case", case.id),
+            ("workflow", f"{case.workflow}, version {short(case.version)}"),
+            ("status", case.status),
+            ("key", case.key),
+            ("launched", moment(case.launched_at)),
+            ("updated", moment(case.updated_at)),
+            ("steps", case.steps),
+            ("tokens", ", ".join(tokens)),
+        ]
+    )
+    if case.data:
+        output.say()
+        output.table(("variable", "value"), case.data.items(), keep_blank=True)
+
+
+@command(Panel.CASES)
+def why(session: Session, case_id: CaseId) -> None:
+    """Say what a case is waiting for."""
+    with session.open() as engine:
+        reasons = engine.why(case_id)
+    if not session.json and [reason.kind for reason in reasons] == ["ended"]:
+        output.say(f"It waits for nothing: {reasons[0].message}.")
+    else:
+        session.show(reasons, showing.reasons)
+
+
+@command(Panel.CASES, keyed=True)
+def set_data(
+    session: Session,
+    id: CaseOrItemId,
+    sets: Sets = None,
+    data: DataFile = None,
+    actor: Actor = None,
+) -> None:
+    """Change variables of a case, or those that an item's task sees."""
+    if not (sets or data):
+        raise BadParameter("give the values with --set NAME=VALUE or --data FILE.json.")
+    showing.step(
+        session,
+        "Changed the data",
+        lambda e: e.set_data(id, options.data(sets, data, _variables(e, id)), actor=actor),
+    )
+
+
+def _variables(engine: Engine, id: str) -> list[Variable]:
+    """Those of a case. Which ones an item may change, only the engine knows."""
+    with suppress(NotFoundError):
+        version = engine.case(id).version
+        for workflow in engine.workflows(all_versions=True):
+            if workflow.version == version:
+                return workflow.variables
+    return []
+
+
+@command(Panel.CASES, keyed=True)
+def suspend(session: Session, id: CaseOrItemId, reason: Reason = None, actor: Actor = None) -> None:
+    """Hold a case or an item: it leaves the worklist, and its timers wait."""
+    showing.step(session, "Suspended", lambda e: e.suspend(id, reason, actor=actor))
+
+
+@command(Panel.CASES, keyed=True)
+def resume(session: Session, id: CaseOrItemId, actor: Actor = None) -> None:
+    """Let a suspended case or item go on."""
+    showing.step(session, "Resumed", lambda e: e.resume(id, actor=actor))
+
+
+@command(Panel.CASES, keyed=True)
+def cancel(session: Session, case_id: CaseId, reason: Reason = None, actor: Actor = None) -> None:
+    """Cancel a case, with all of its items, sub-nets and timers."""
+    showing.step(session, "Cancelled", lambda e: e.cancel(case_id, reason, actor=actor))
+
+
+@command(Panel.CASES, keyed=True)
+def cancel_region(
+    session: Session,
+    case_id: CaseId,
+    region: Annotated[str, Argument(metavar="REGION", help="A region's name.")],
+    reason: Reason = None,
+    actor: Actor = None,
+) -> None:
+    """Cancel the tasks and empty the conditions of a named region."""
+    showing.step(
+        session, "Cancelled", lambda e: e.cancel_region(case_id, region, reason, actor=actor)
+    )
+
+
+@command(Panel.CASES, keyed=True)
+def compensate(
+    session: Session, case_id: CaseId, reason: Reason = None, actor: Actor = None
+) -> None:
+    """Stop a case and undo its completed work, also if it has ended."""
+    showing.step(session, "Began to undo", lambda e: e.compensate(case_id, reason, actor=actor))

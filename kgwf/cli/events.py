@@ -1,0 +1,86 @@
+"""What comes to a case from outside: messages, and the repair of incidents."""
+
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+from kgwf.cli import options, output, showing
+from kgwf.cli.options import Actor, DataFile, Limit, OfCase, Offset, Quiet, Sets
+from kgwf.cli.registry import Panel, command
+from kgwf.cli.session import Session
+from kgwf.views import Delivery
+
+
+@command(Panel.EVENTS, keyed=True)
+def send(
+    session: Session,
+    message: Annotated[str, Argument(metavar="MESSAGE", help="The message's name.")],
+    key: Annotated[str | None, Argument(metavar="KEY", help="Which case it is for.")] = None,
+    sets: Sets = None,
+    data: DataFile = None,
+    keep: Annotated[
+        str | None, Option(metavar="DURATION", help="If no case waits, keep it this long.")
+    ] = None,
+    id: Annotated[
+        str | None, Option("--id", metavar="ID", help="Sending an id again does nothing.")
+    ] = None,
+    actor: Actor = None,
+) -> None:
+    """Send a message to the case that waits for it, and say whether one did."""
+    values, kept_for = options.data(sets, data), options.duration(keep, "--keep")
+    with session.open() as engine:
+        delivery = engine.send(message, key, values, keep=kept_for, id=id, actor=actor)
+        outlook = showing.Outlook.of(engine, delivery.case) if delivery.case else None
+    session.show(delivery, _print_delivery)
+    if outlook and not session.json:
+        outlook.print()
+
+
+def _print_delivery(delivery: Delivery) -> None:
+    again = "It had been sent before. " * delivery.duplicate
+    if delivery.delivered:
+        output.say(f"{again}Delivered to case {output.short(delivery.case)}.")
+    elif delivery.kept:
+        output.say(f"{again}No case waits for it yet, so it is kept.")
+    else:
+        output.say(f"{again}Not delivered: no case waits for it. `--keep DURATION` would keep it.")
+
+
+@command(Panel.EVENTS)
+def messages(session: Session) -> None:
+    """List the messages that are kept for cases to come."""
+    with session.open() as engine:
+        kept = engine.messages()
+    rows = ((m.message, m.key, output.moment(m.expires), output.summary(m.data)) for m in kept)
+    headers = ("message", "key", "expires", "data")
+    session.show(kept, lambda _: output.table(headers, rows, "No kept messages."))
+
+
+@command(Panel.EVENTS)
+def incidents(
+    session: Session,
+    case: OfCase = None,
+    limit: Limit = None,
+    offset: Offset = 0,
+    quiet: Quiet = False,
+) -> None:
+    """List the open incidents, oldest first."""
+    with session.open() as engine:
+        found = engine.incidents(case, limit=limit, offset=offset)
+    session.show(found, showing.ids if quiet else showing.incidents)
+
+
+@command(Panel.EVENTS, keyed=True)
+def resolve(
+    session: Session,
+    id: Annotated[
+        str, Argument(metavar="ID", help="An incident; or a case or item, for all of its own.")
+    ],
+    action: Annotated[
+        Literal["retry", "skip", "cancel"], Argument(metavar="ACTION", help="What to do about it.")
+    ] = "retry",
+    actor: Actor = None,
+) -> None:
+    """Retry, skip or cancel what an incident is about."""
+    done = {"retry": "Retried", "skip": "Skipped", "cancel": "Cancelled"}[action]
+    showing.step(session, done, lambda e: e.resolve(id, action, actor=actor))

@@ -1,0 +1,140 @@
+"""How items, incidents and a case's next steps look, for every command that shows them."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+from kgwf import Case, Engine, Event, Incident, Item, Receipt, Workflow
+from kgwf.cli import output
+from kgwf.cli.output import moment, short, summary
+from kgwf.cli.session import Session
+from kgwf.views import Reason, Variable
+
+ENDED = ("completed", "cancelled", "compensated")
+_NEXT_ITEMS = 20
+
+
+def ids(found: Iterable[Case | Item | Incident]) -> None:
+    output.document("".join(f"{each.id}\n" for each in found))
+
+
+def warnings(file: object, workflow: Workflow) -> None:
+    for warning in workflow.warnings:
+        output.warn(f"{file}: {warning}")
+
+
+def declared(variable: Variable) -> str:
+    """Such as "amount (decimal, required)"."""
+    notes = ", ".join(filter(None, [variable.type, "required" * variable.required]))
+    return f"{variable.name} ({notes})" if notes else variable.name
+
+
+def _waits_for(item: Item) -> str:
+    if item.awaits:
+        return f"message {item.awaits}"
+    return f"handler {item.handler}" if item.handler else ""
+
+
+def items(found: Sequence[Item], *, of_one_case: bool = False) -> None:
+    headers = ("item", "case", "workflow", "task", "status", "actor", "waits for", "deadline")
+    rows = (
+        (
+            short(item.id),
+            None if of_one_case else short(item.case),
+            None if of_one_case else item.workflow,
+            item.path,
+            item.status,
+            item.actor,
+            _waits_for(item),
+            moment(item.deadline),
+            ", ".join(map(declared, item.outputs)) if of_one_case else summary(item.data),
+        )
+        for item in found
+    )
+    output.table((*headers, "outputs" if of_one_case else "data"), rows, "No open items.")
+
+
+def incidents(found: Sequence[Incident]) -> None:
+    rows = (
+        (short(i.id), short(i.case), i.path, i.cause, i.code, moment(i.at), i.message)
+        for i in found
+    )
+    headers = ("incident", "case", "task", "cause", "code", "at", "message")
+    output.table(headers, rows, "No open incidents.")
+
+
+def reasons(found: Sequence[Reason]) -> None:
+    rows = ((reason.kind, short(reason.item), reason.message) for reason in found)
+    output.table(("waits for", "item", "why"), rows, "It waits for nothing.")
+
+
+def events(found: Sequence[Event]) -> None:
+    rows = ((e.step, moment(e.at), e.type, e.task, short(e.item), e.actor, _told(e)) for e in found)
+    output.table(("step", "at", "event", "task", "item", "actor", "data"), rows, "No events.")
+
+
+def _told(event: Event) -> str:
+    """Without the engine's bookkeeping: moves of tokens, and links to its other records."""
+    details = {
+        name: detail
+        for name, detail in event.details.items()
+        if name not in ("tokens", "chose") and "urn:kgwf:" not in str(detail)[:12]
+    }
+    chosen = event.details.get("chose", [])
+    names = [
+        re.split("[#/:]", iri)[-1] for iri in ([chosen] if isinstance(chosen, str) else chosen)
+    ]
+    route = f"→ {', '.join(names)}" if names else ""
+    return "; ".join(filter(None, [summary(event.data), summary(details), route]))
+
+
+@dataclass
+class Outlook:
+    """What is next in a case."""
+
+    case: Case
+    items: list[Item]
+    reasons: list[Reason]
+
+    @classmethod
+    def of(cls, engine: Engine, case_id: str) -> "Outlook":
+        case = engine.case(case_id)
+        if case.status in ENDED:
+            return cls(case, [], [])
+        found = engine.items(case=case.id, limit=_NEXT_ITEMS + 1)
+        return cls(case, found, [] if found or case.incidents else engine.why(case.id))
+
+    def print(self) -> None:
+        case = self.case
+        if self.items:
+            output.say(f"Open in case {short(case.id)}:")
+            items(self.items[:_NEXT_ITEMS], of_one_case=True)
+        else:
+            output.say(f"Case {short(case.id)} is {case.status}.")
+        if len(self.items) > _NEXT_ITEMS:
+            output.say(f"… and more: `kgwf items --case {short(case.id)}` lists them all.")
+        for reason in self.reasons[:_NEXT_ITEMS]:
+            output.say(f"  {reason.message}")
+        repairs(case)
+
+
+def repairs(case: Case) -> None:
+    for incident in case.incidents[:_NEXT_ITEMS]:
+        place = f" at '{incident.path}'" if incident.path else ""
+        output.say(f"Incident {short(incident.id)}{place}: {incident.message}")
+    if case.incidents:
+        output.say(
+            f"Correct data with `kgwf set-data {short(case.id)} --set NAME=VALUE`; "
+            "then `kgwf resolve INCIDENT [retry|skip|cancel]`."
+        )
+
+
+def step(session: Session, done: str, do: Callable[[Engine], Receipt]) -> None:
+    """Give a command that has a receipt; say what it did, and what is next."""
+    with session.open() as engine:
+        receipt = do(engine)
+        outlook = None if session.json else Outlook.of(engine, receipt.case)
+    if outlook is None:
+        return output.print_json(receipt)
+    output.say(f"{done} '{receipt.task}'." if receipt.task else f"{done}.")
+    return outlook.print()
