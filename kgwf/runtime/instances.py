@@ -12,7 +12,7 @@ from kgwf.runtime.cancelling import cancel_children
 from kgwf.runtime.completing import complete
 from kgwf.runtime.events import Writes
 from kgwf.runtime.failures import escalate
-from kgwf.runtime.firing import fire
+from kgwf.runtime.firing import fire, runs_away
 from kgwf.runtime.incidents import open_incident
 from kgwf.runtime.parts import DETACHED, ENABLED, INCIDENT, RESULT, STALLED, Activity
 from kgwf.runtime.routing import Way
@@ -39,12 +39,20 @@ def review(step: Step, group: Activity) -> None:
     if "errorCode" in facts and not reached:
         escalate(step, group, facts["errorCode"], facts["reason"])
     else:
-        finish(step, group, {}, keep_rest=_for_each(group).finish_rest)
+        each = _for_each(group)
+        # A task that never waits would otherwise cancel each instance as soon as it is made.
+        finish(step, group, {}, keep_rest=each.finish_rest or each.threshold == 0)
 
 
 def _create(step: Step, group: Activity) -> bool:
     each = _for_each(group)
     if group.is_item or group.having(INCIDENT):
+        return False
+    # With no elements, or none to wait for, it ends at once, and so can be an endless loop.
+    if not starting.fires_by_itself(group.task):
+        runs_away(step, group.scope, group.task)
+    if step.runaway:
+        open_incident(step, group, "limit", "prepare", step.runaway)
         return False
     try:
         elements = [_element(step, group, element) for element in _elements(step, group)]
@@ -92,7 +100,7 @@ def _element(step: Step, group: Activity, element: Any) -> Writes:
         return {}
     variable = task.variables.get(name)
     if variable is None and task.subnet:
-        variable = step.case.spec.nets[task.subnet].variables.get(name)
+        variable = step.case.layout.called(task).variables.get(name)
     with data.explained(f"the element '{name}'"):
         # A computed input of the same name takes the element as it comes.
         return {name: data.fit(element, None if name in task.computed_inputs else variable)}
@@ -105,7 +113,10 @@ def _number(step: Step, group: Activity, given: int | Expression | None, term: s
         value = data.evaluate(step, group, given)
         if isinstance(value, bool) or not isinstance(value, int | Decimal | float | str):
             raise ValueError("it must be a whole number")
-        return int(value)
+        number = int(value)
+        if number < 0 or not (isinstance(value, str) or number == value):
+            raise ValueError(f"it must be a whole number from 0 up, not {value}")
+        return min(number, limits.INSTANCES + 1)  # the store compares no number past 64 bits
 
 
 def _add(step: Step, group: Activity, element: Writes) -> Activity:
@@ -117,13 +128,15 @@ def _add(step: Step, group: Activity, element: Writes) -> Activity:
 
 
 def add_instance(step: Step, group: Activity, element: Any) -> Activity:
-    count = group.facts.get("instances")
-    if not _for_each(group).dynamic:
+    count, each = group.facts.get("instances"), _for_each(group)
+    if not each.dynamic:
         raise ConflictError(f"'{group.path}' takes no more instances, as it says wf:dynamic false")
     if count is None or group.status in (DETACHED, STALLED):
         raise ConflictError(f"'{group.path}' is not running instances now, so none can be added")
     if count >= min(group.facts.get("allowed", limits.INSTANCES), limits.INSTANCES):
         raise ConflictError(f"'{group.path}' already has its maximum of {count:,} instances")
+    if element is None and each.source and each.name:
+        raise DataError(f"an instance of '{group.path}' needs an element, for its '{each.name}'")
     try:
         fitted = _element(step, group, count + 1 if element is None else element)
     except ExpressionError as error:
@@ -151,7 +164,8 @@ def finish(
             reason = (
                 f"its results are larger than {limits.VALUE_BYTES:,} bytes, the limit of a value"
             )
-            open_incident(step, group, "limit", "prepare", reason)
+            if not group.having(INCIDENT):
+                open_incident(step, group, "limit", "prepare", reason)
             return
     if group.status == ENABLED:
         starting.take_tokens(step, group)

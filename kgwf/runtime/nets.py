@@ -33,14 +33,16 @@ def advance(step: Step, scope: Activity, asked: set[str]) -> None:
         return
     for name in sorted(asked, key=rule.rank.__getitem__):
         _offer(step, scope, rule, net.tasks[name])
-    if not scope.by_task and scope.marking.keys() - _debts(scope) == {END}:
+    if not scope.by_task and not ends_at_once and not _unfinished(scope):
         _end(step, scope)
     elif not scope.by_task or step.case.incidents:
         _report_deadlock(step, scope)
 
 
-def _debts(scope: Activity) -> set[str]:
-    return {name for name in scope.marking if scope.running_net.places[name].debt_of}
+def _unfinished(scope: Activity) -> list[str]:
+    """The conditions that hold a token for some task. A debt says only that one may come."""
+    places = scope.running_net.places
+    return [name for name in scope.marking if name != END and not places[name].debt_of]
 
 
 def _takes(scope: Activity, rule: FiringRule, task: Task) -> Mapping[str, int] | None:
@@ -60,8 +62,7 @@ def _fire_one(step: Step, scope: Activity, rule: FiringRule, asked: set[str]) ->
             if task.join != "OR":
                 asked.discard(name)
             continue
-        plain = task.routing and not (task.for_each or task.undo or task.compensates is not None)
-        if not runs_away(step, scope, task) and plain:
+        if not runs_away(step, scope, task) and task.plain:
             try:
                 routing.route(step, scope, task, takes)
                 return True
@@ -108,7 +109,7 @@ def _end(step: Step, scope: Activity) -> None:
     reason = f"the net '{net.name}' ended"
     left = [child for child in scope.children.values() if child.status != DETACHED]
     tokens = [place for place in scope.marking if place != END]
-    remains = [child.task.name for child in left if child.status != ENABLED] + tokens
+    remains = [child.task.name for child in left if child.status != ENABLED] + _unfinished(scope)
     for child in left:
         cancel(step, child, reason)
     remove_tokens(step, scope, tokens, reason)

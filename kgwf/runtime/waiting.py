@@ -30,7 +30,8 @@ def blocked_joins(scope: Activity) -> list[tuple[str, str]]:
         elif owed:
             reason = f"has fired, and waits for {_tokens(net, owed)} before it fires again"
         elif task.merges > 1:
-            reason = f"needs {task.merges} threads, and lacks some of {_tokens(net, lacking)}"
+            short = (f"{marking.get(place, 0)} {_where(net, place)}" for place in lacking)
+            reason = f"needs {task.merges} tokens from an input, and has {_listed(short)}"
         elif task.quorum:
             reason = (
                 f"has {len(present)} of {task.quorum} inputs, and lacks {_tokens(net, lacking)}"
@@ -42,14 +43,18 @@ def blocked_joins(scope: Activity) -> list[tuple[str, str]]:
 
 
 def _tokens(net: Net, names: Iterable[str]) -> str:
-    described = []
-    for name in names:
-        place = net.places.get(name)
-        if place is None:
-            described.append(f"the work on '{name}'")
-        elif place.between:
-            described.append(f"the token from '{place.between[0]}' to '{place.between[1]}'")
-        else:
-            described.append(f"the token in {name if name in (START, END) else repr(name)}")
-    more = f" and {len(described) - 8} more" if len(described) > 8 else ""
-    return ", ".join(described[:8]) + more
+    return _listed(
+        f"the token {_where(net, name)}" if name in net.places else f"the work on '{name}'"
+        for name in names
+    )
+
+
+def _where(net: Net, place: str) -> str:
+    if between := net.places[place].between:
+        return f"from '{between[0]}' to '{between[1]}'"
+    return f"in {place if place in (START, END) else repr(place)}"
+
+
+def _listed(phrases: Iterable[str]) -> str:
+    every = list(phrases)
+    return ", ".join(every[:8]) + (f" and {len(every) - 8} more" if len(every) > 8 else "")
