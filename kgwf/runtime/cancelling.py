@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 
+from kgwf.model import Region
 from kgwf.net.firing import rule_of
 from kgwf.runtime.incidents import close_incidents
 from kgwf.runtime.parts import ENABLED, Activity
@@ -53,3 +54,16 @@ def tokens_moved(step: Step, scope: Activity, tokens: dict[str, int], reason: st
             rival = scope.by_task.get(task.name) if change < 0 else None
             if rival and rival.status == ENABLED and rule.takes(task, scope.marking) is None:
                 cancel(step, rival, reason, withdrawn=True)
+
+
+def cancel_region(step: Step, scope: Activity, region: Region, reason: str) -> None:
+    """From outside. Tokens that only its tasks could use go too, or they would enable them anew."""
+    readers = rule_of(scope.running_net).readers
+    members = set(region.withdraws)
+    theirs = [
+        place
+        for place in scope.marking
+        if readers[place] and all(task.name in members for task in readers[place])
+    ]
+    cancel_tasks(step, scope, members, reason)
+    remove_tokens(step, scope, [*region.empties, *theirs], reason)
