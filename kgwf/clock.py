@@ -1,11 +1,15 @@
-"""Where the engine reads the time."""
+"""Where the engine reads the time, and how it waits for it."""
 
 import threading
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from queue import Empty, SimpleQueue
 from typing import Protocol
-from weakref import WeakSet
 
 from kgwf.errors import KgwfError
+
+# A wait doesn't follow the wall clock when that jumps, as after a machine has slept.
+_TRUSTED_SECONDS = 60
 
 
 class Clock(Protocol):
@@ -18,6 +22,33 @@ class SystemClock:
         return datetime.now(UTC)
 
 
+class Wake(threading.Event):
+    """An event for one waiter, which a signal handler may set.
+
+    A plain Event has a lock: a signal that comes while its thread holds that would hang for ever.
+    """
+
+    def __init__(self) -> None:
+        self._rings: SimpleQueue[None] = SimpleQueue()
+
+    def is_set(self) -> bool:
+        return not self._rings.empty()
+
+    def set(self) -> None:
+        if not self.is_set():
+            self._rings.put(None)
+
+    def clear(self) -> None:
+        while self.is_set():
+            self._rings.get()
+
+    def wait(self, timeout: float | None = None) -> bool:
+        seconds = None if timeout is None else min(max(timeout, 0), threading.TIMEOUT_MAX)
+        with suppress(Empty):
+            self._rings.put(self._rings.get(timeout=seconds))
+        return self.is_set()
+
+
 class ManualClock:
     """A clock that moves only when told to. A start without a time zone is in UTC."""
 
@@ -25,14 +56,22 @@ class ManualClock:
         if not isinstance(start, datetime):
             raise KgwfError(f"a ManualClock starts at a datetime, not at {start!r}")
         self._now = start.astimezone(UTC) if start.tzinfo else start.replace(tzinfo=UTC)
-        self._sleepers: WeakSet[threading.Event] = WeakSet()
+        self._moving = threading.Lock()
+        self._sleepers: set[threading.Event] = set()
 
     def now(self) -> datetime:
         return self._now
 
     def advance(self, by: timedelta) -> None:
-        self._now += by
-        for sleeper in list(self._sleepers):
+        """A negative step sets it back."""
+        if not isinstance(by, timedelta):
+            raise KgwfError(f"a ManualClock advances by a timedelta, not by {by!r}")
+        with self._moving:
+            try:
+                self._now += by
+            except OverflowError:
+                raise KgwfError(f"a step of {by} leaves the years 1 to 9999") from None
+        for sleeper in self._sleepers.copy():
             sleeper.set()
 
 
@@ -40,11 +79,16 @@ def sleep(
     clock: Clock, wake: threading.Event, until: datetime | None, longest: float | None = None
 ) -> None:
     """Return when `wake` is set, the clock may have reached `until`, or `longest` seconds on."""
-    if isinstance(clock, ManualClock):
+    if until is None:
+        wake.wait(longest)
+    elif isinstance(clock, ManualClock):
         clock._sleepers.add(wake)
-        if until and clock.now() >= until:
-            return
-    elif until:
-        # A wait doesn't follow the wall clock when that jumps, as after a machine has slept.
-        longest = min((until - clock.now()).total_seconds(), 60, 60 if longest is None else longest)
-    wake.wait(longest)
+        try:
+            if clock.now() < until:
+                wake.wait(longest)
+        finally:
+            clock._sleepers.discard(wake)
+    else:
+        now = clock.now()
+        left = (until - (now if now.tzinfo else now.replace(tzinfo=UTC))).total_seconds()
+        wake.wait(min(left, _TRUSTED_SECONDS, left if longest is None else longest))

@@ -2,18 +2,20 @@
 
 import dataclasses
 from collections.abc import Mapping
-from datetime import date, datetime, time
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
-from os import PathLike, fspath
+from os import PathLike
 from typing import Any
+from uuid import UUID
 
-from kgwf import views
+from kgwf import limits, views
 from kgwf.errors import DataError
 from kgwf.values import Duration, Iri, Xml, lexical
 
 _READERS: dict[str, Any] = {
     "Decimal": Decimal,
     "float": float,
+    "int": lambda text: int(text, 16),
     "date": date.fromisoformat,
     "time": time.fromisoformat,
     "datetime": datetime.fromisoformat,
@@ -24,22 +26,33 @@ _READERS: dict[str, Any] = {
 }
 
 
-def freeze(value: Any) -> Any:
+def freeze(value: Any, depth: int = 0) -> Any:
     """Every JSON object in the result has one key, which names the type."""
-    kind = type(value).__name__
-    if kind in _READERS:
-        return {kind: lexical(Duration(0, value) if kind == "timedelta" else value)}
+    if depth > 2 * limits.JSON_DEPTH:  # the value may be inside a view, or among arguments
+        raise DataError(f"a value may be nested at most {limits.JSON_DEPTH} deep")
+    if isinstance(value, Iri | Xml):
+        return {type(value).__name__: lexical(value)}
+    if isinstance(value, int) and value.bit_length() > 64:  # JSON writers refuse the longest
+        return {"int": hex(value)}
     if value is None or isinstance(value, str | int):
         return value
-    if isinstance(value, PathLike):
-        return fspath(value)
+    for kind in (Decimal, float, datetime, date, time):
+        if isinstance(value, kind):
+            return {kind.__name__: str(value)}
+    if isinstance(value, Duration):
+        return {"Duration": lexical(value)}
+    if isinstance(value, timedelta):
+        return {"timedelta": lexical(Duration(0, value))}
+    if isinstance(value, PathLike | UUID):
+        return str(value)
     if isinstance(value, list | tuple):
-        return [freeze(each) for each in value]
+        return [freeze(each, depth + 1) for each in value]
+    name = type(value).__name__
     if isinstance(value, Mapping):
-        return {"dict": {str(key): freeze(each) for key, each in value.items()}}
-    if dataclasses.is_dataclass(value) and hasattr(views, kind):
-        return {kind: {name: freeze(each) for name, each in vars(value).items()}}
-    raise DataError(f"a {kind} is not a value that kgwf can hold")
+        return {"dict": {str(key): freeze(each, depth + 1) for key, each in value.items()}}
+    if dataclasses.is_dataclass(value) and getattr(views, name, None) is type(value):
+        return {name: {field: freeze(each, depth + 1) for field, each in vars(value).items()}}
+    raise DataError(f"a {name} is not a value that kgwf can hold")
 
 
 def thaw(frozen: Any) -> Any:

@@ -1,12 +1,13 @@
 """Tells subscribers of events, in order, once these are on disk and outside the engine's lock."""
 
+import inspect
 import logging
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
 
 from kgwf import views
-from kgwf.errors import NotFoundError
+from kgwf.errors import DataError, NotFoundError
 from kgwf.history.receipts import ActorNames, Sealed, event_view
 from kgwf.runtime.apply import APPLIERS
 from kgwf.store import Store
@@ -29,6 +30,8 @@ class Subscriptions:
         if type != "*" and type not in APPLIERS:
             hint = suggest(type.title().replace("_", ""), APPLIERS) or " '*' stands for every type."
             raise NotFoundError(f"no type of event is named {event_type!r}.{hint}")
+        if not callable(subscriber) or inspect.iscoroutinefunction(subscriber):
+            raise DataError(f"a subscriber must be a plain function, not {subscriber!r:.60}")
         key = object()
         self._subscribers[key] = (type, subscriber)
 

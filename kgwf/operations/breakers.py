@@ -7,7 +7,7 @@ from datetime import datetime
 
 from kgwf.core.records import Facts
 from kgwf.core.transaction import Transaction
-from kgwf.runtime.parts import case_id_of
+from kgwf.runtime.parts import Activity
 from kgwf.runtime.step import Step
 from kgwf.values import Iri
 from kgwf.vocab import ENGINE_GRAPH, OWN, segment
@@ -42,9 +42,23 @@ def room(transaction: Transaction, task_iri: str) -> int | None:
         return None
     if facts["openUntil"] > transaction.now:
         return 0
-    case = transaction.core.case(case_id_of(facts["trial"])) if "trial" in facts else None
-    trial = case.activities.get(facts["trial"]) if case else None
+    trial = _item(transaction, facts["trial"]) if "trial" in facts else None
     return 0 if trial and "lease" in trial.facts else 1
+
+
+def admits(transaction: Transaction, task_iri: str, item: Iri, doubtful: int) -> bool:
+    """Whether the item may go to a worker, were so many calls under way all to fail."""
+    if room(transaction, task_iri) == 0:
+        return False
+    found = _item(transaction, item) if doubtful else None
+    if found is None or found.task.breaker is None:
+        return True
+    failed: int = state(transaction, task_iri).get("failed", 0)
+    return failed + doubtful < found.task.breaker.failures
+
+
+def _item(transaction: Transaction, iri: Iri) -> Activity | None:
+    return next((case.activities.get(iri) for case in transaction.core.sound_cases([iri])), None)
 
 
 def note_lease(transaction: Transaction, task_iri: str, item: Iri) -> None:

@@ -12,12 +12,12 @@ from kgwf import limits, views
 from kgwf.core import finding
 from kgwf.core.core import Core, Handler
 from kgwf.core.texts import note
-from kgwf.errors import ConflictError, DataError, TaskError
+from kgwf.errors import ConflictError, DataError, ForbiddenError, TaskError
 from kgwf.operations.leases import isolated
+from kgwf.operations.shifts import Job
 from kgwf.runtime import items as decide
+from kgwf.runtime.parts import case_id_of, short
 from kgwf.runtime.step import Step
-from kgwf.values import Iri
-from kgwf.vocab import ITEM
 
 if TYPE_CHECKING:
     import asyncio
@@ -67,7 +67,7 @@ def _wait_for(awaitable: Awaitable[Any]) -> Any:
     async def awaited() -> tuple[Any, BaseException | None]:
         try:
             return await awaitable, None
-        except SystemExit as error:  # it would end the loop for every handler
+        except (SystemExit, KeyboardInterrupt) as error:  # these would end the loop for all
             return None, error
 
     with _starting_loop:
@@ -78,14 +78,14 @@ def _wait_for(awaitable: Awaitable[Any]) -> Any:
     return result
 
 
-def record(core: Core, item_id: str, lease: str | None, outcome: Outcome) -> None:
+def record(core: Core, job: Job, outcome: Outcome) -> None:
     """A result that comes too late is dropped. The caller waits for the disk."""
-    with isolated(core, item_id) as transaction:
-        case = finding.locate(core, item_id, "item")[0]
+    with isolated(core, job.iri) as transaction:
+        case = finding.find_case(core, case_id_of(job.iri))
         transaction.fire_overdue(case)
-        item = case.activities.get(Iri(ITEM + item_id))
-        if item is None or lease is None or decide.lease_token(item) != lease:
-            log.info("the result of item %s comes too late, and is dropped", item_id[:8])
+        item = case.activities.get(job.iri)
+        if item is None or decide.lease_token(item) != job.lease:
+            log.info("the result of item %s comes too late, and is dropped", short(job.iri)[:8])
             return
 
         def end(step: Step) -> None:
@@ -95,6 +95,8 @@ def record(core: Core, item_id: str, lease: str | None, outcome: Outcome) -> Non
                     return decide.complete(step, item, outcome.outputs)
                 except (DataError, ConflictError) as error:
                     code, message = "InvalidOutput", str(error)
+                except ForbiddenError as error:
+                    code, message = "Vetoed", str(error)
             return decide.fail(step, item, f"{note(code)}"[: limits.NAME_CHARACTERS], note(message))
 
         transaction.step(case, end, core.actors.iri(f"handler:{item.task.handler}"))

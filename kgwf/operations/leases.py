@@ -1,12 +1,14 @@
 """Hands automated items to workers, and fires the timers that are due."""
 
-from collections.abc import Collection, Iterator
+import threading
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime, timedelta
 from time import monotonic
+from typing import Any, NamedTuple
 
 from kgwf import views
-from kgwf.clock import sleep
+from kgwf.clock import Wake, sleep
 from kgwf.core import finding
 from kgwf.core.core import Core
 from kgwf.core.indexes import Entry
@@ -16,11 +18,29 @@ from kgwf.core.viewing import item_view
 from kgwf.errors import DataError, StoreError
 from kgwf.operations import breakers
 from kgwf.operations.commands import command
+from kgwf.operations.shifts import THIS_PROCESS, Job, shifts_of
+from kgwf.runtime import failures
 from kgwf.runtime import items as decide
 from kgwf.runtime.parts import case_id_of
 from kgwf.runtime.timers import fire_timer
+from kgwf.values import Iri
 
-THIS_PROCESS = "kgwf"  # the worker's name for handlers that the engine runs itself
+
+class Ready(NamedTuple):
+    handler: str
+    guarded: str  # its task's IRI, if that has a breaker
+    iri: Iri
+
+
+@contextmanager
+def wakeful(core: Core) -> Iterator[threading.Event]:
+    """An event that each commit sets, so that no one who waits for work has to poll."""
+    wake = Wake()
+    core.sleepers.add(wake)
+    try:
+        yield wake
+    finally:
+        core.sleepers.discard(wake)
 
 
 @contextmanager
@@ -35,67 +55,99 @@ def isolated(core: Core, part: str) -> Iterator[Transaction]:
         core.set_aside(case_id_of(part), error)
 
 
-def _first(core: Core, entries: list[Entry]) -> Entry | None:
+def first_sound(core: Core, entries: list[Entry]) -> Entry | None:
     return next((entry for entry in entries if case_id_of(entry[1]) not in core.broken), None)
 
 
-def fire_due_timers(core: Core) -> int:
+def fire_due_timers(core: Core, most: int | None = None) -> int:
     """In the order of their deadlines, across all cases. The caller waits for the disk."""
     fired, now = 0, core.now()
-    while True:
+    while fired != most:
         with core.lock:
-            entry = _first(core, core.indexes.find("due", None))
+            entry = first_sound(core, core.indexes.find("due", None))
             if entry is None or entry[0][0] > now:
-                return fired
+                break
             with isolated(core, entry[1]) as transaction:
                 case = finding.find_case(core, case_id_of(entry[1]))
                 timer = case.timers[entry[1]]
                 transaction.step(case, lambda step: fire_timer(step, timer))  # noqa: B023
                 fired += 1
+    return fired
 
 
-def next_deadline(core: Core) -> datetime | None:
-    """When a timer is due, or a breaker with items behind it allows a trial."""
+def next_deadline(core: Core, looked: datetime) -> datetime | None:
+    """When a timer is due, or a breaker allows a trial that it did not when the caller `looked`."""
     with core.transaction(wait=False) as transaction:
-        entry = _first(core, core.indexes.find("due", None))
+        entry = first_sound(core, core.indexes.find("due", None))
         moments = [entry[0][0]] if entry else []
         for queue in core.indexes["readyFor"]:
             if task := queue.partition("\n")[2]:
                 until = breakers.state(transaction, task).get("openUntil")
-                moments += [until] if until and until > transaction.now else []
+                moments += [until] if until and until > looked else []
         return min(moments, default=None)
 
 
-def next_ready(core: Core, handlers: Collection[str]) -> tuple[str, str] | None:
-    """The handler and the IRI of the item that has been ready longest. Hold the lock."""
-    best: tuple[Entry, str] | None = None
+def next_ready(
+    core: Core, handlers: Collection[str], doubtful: Mapping[str, int] | None = None
+) -> Ready | None:
+    """The item that has been ready longest. `doubtful` counts calls by task. Hold the lock."""
+    best: tuple[Entry, Ready] | None = None
     for queue, entries in core.indexes["readyFor"].items():
         handler, _, task = queue.partition("\n")
-        entry = _first(core, entries) if handler in handlers else None
+        entry = first_sound(core, entries) if handler in handlers else None
         if entry is None or (best and best[0] < entry):
             continue
         if task:
             with core.transaction(wait=False) as transaction:
-                if breakers.room(transaction, task) == 0:
+                if not breakers.admits(transaction, task, entry[1], (doubtful or {}).get(task, 0)):
                     continue
-        best = entry, handler
-    return (best[1], best[0][1]) if best else None
+        best = entry, Ready(handler, task, entry[1])
+    return best[1] if best else None
 
 
-def take(core: Core, iri: str, worker: str, duration: timedelta | None) -> views.Item | None:
+def take(core: Core, iri: Iri, worker: str, duration: timedelta | None) -> views.Item | None:
     """Lease a ready item, unless a timer or incident comes first. The caller waits for the disk."""
     taken = None
     with isolated(core, iri) as transaction:
         case = finding.find_case(core, case_id_of(iri))
         transaction.fire_overdue(case)
-        item = case.activities.get(iri)  # type: ignore[call-overload]
+        item = case.activities.get(iri)
         if item and "readyFor" in item.facts:
             transaction.step(case, lambda step: decide.lease(step, item, worker, duration))
-            if "lease" in item.facts:
+            if "lease" in item.facts and iri in case.activities:
                 if item.task.breaker:
                     breakers.note_lease(transaction, item.task.iri, item.id)
                 taken = item_view(core, case, item)
     return taken
+
+
+def give_back(core: Core, job: Job) -> None:
+    with isolated(core, job.iri) as transaction:
+        case = finding.find_case(core, case_id_of(job.iri))
+        transaction.step(case, lambda step: step.emit("LeaseEnded", case.activities[job.iri]))
+
+
+def take_up_orphans(core: Core) -> None:
+    """Free the items of a process before this one, or of an interrupted run. Hold the lock."""
+    leased = core.indexes.find("worker", THIS_PROCESS)
+    in_hand = {job.iri for shift in shifts_of(core) for job in shift.jobs}
+    for iri in [iri for _, iri in leased if iri not in in_hand]:
+        if case_id_of(iri) not in core.broken:
+            with isolated(core, iri) as transaction:
+                case = finding.find_case(core, case_id_of(iri))
+                if (item := case.activities.get(iri)) and "lease" in item.facts:
+                    transaction.step(case, lambda step: failures.lose_lease(step, item))
+
+
+def _span(core: Core, given: Any, what: str) -> timedelta:
+    now = core.now()
+    return later(now, given, what) - now
+
+
+def _term(core: Core, duration: Any) -> timedelta:
+    if not (span := _span(core, duration, "`duration`")):
+        raise DataError("`duration` must be longer than zero")
+    return span
 
 
 def lease(
@@ -115,28 +167,36 @@ def lease(
     worker = checked_text(worker, "a worker's name")
     if worker == THIS_PROCESS:
         raise DataError(f"the name '{THIS_PROCESS}' is the engine's own; give the worker another")
-    if isinstance(handlers, str) or later(core.now(), duration, "`duration`") <= core.now():
-        raise DataError("give a list of handler names, and a duration above zero")
-    give_up = monotonic() + wait.total_seconds()
+    if isinstance(handlers, str) or not isinstance(handlers, Collection):
+        raise DataError(f"`handlers` must be a list of names, not {handlers!r:.60}")
+    if type(limit) is not int or limit < 1:
+        raise DataError(f"`limit` must be a whole number above zero, not {limit!r:.60}")
+    names = {checked_text(name, "a handler's name") for name in handlers}
+    duration = _term(core, duration)
+    give_up = monotonic() + _span(core, wait, "`wait`").total_seconds()
     taken: list[views.Item] = []
-    with core.wakeful() as wake:
+    with wakeful(core) as wake:
         while True:
+            wake.clear()
+            began = core.now()
             fire_due_timers(core)
             with core.lock:
-                wake.clear()
-                while len(taken) < limit and (ready := next_ready(core, handlers)):
-                    taken += filter(None, [take(core, ready[1], worker, duration)])
+                take_up_orphans(core)
+                while len(taken) < limit and (ready := next_ready(core, names)):
+                    taken += filter(None, [take(core, ready.iri, worker, duration)])
             core.finish()
             if taken or core.closing or monotonic() >= give_up:
                 return taken
-            sleep(core.clock, wake, next_deadline(core), give_up - monotonic())
+            sleep(core.clock, wake, next_deadline(core, began), give_up - monotonic())
+            if core.closing:
+                return []
 
 
 def extend_lease(
     core: Core, item_id: str, lease: str, duration: timedelta = timedelta(minutes=5)
 ) -> views.Receipt:
     """Let a lease run for `duration` from now."""
-    later(core.now(), duration, "`duration`")
+    lease, duration = checked_text(lease, "a lease"), _term(core, duration)
     return command(
         core, item_id, ("item",), None, lambda s, i: decide.extend_lease(s, i, lease, duration)
     )
@@ -144,4 +204,5 @@ def extend_lease(
 
 def end_lease(core: Core, item_id: str, lease: str) -> views.Receipt:
     """Give a leased item back undone. That uses up no attempt."""
+    lease = checked_text(lease, "a lease")
     return command(core, item_id, ("item",), None, lambda s, i: decide.end_lease(s, i, lease))

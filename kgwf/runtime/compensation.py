@@ -1,9 +1,11 @@
 """Undoes completed work, one step at a time."""
 
+from kgwf.model import Task
 from kgwf.runtime import starting
 from kgwf.runtime.completing import complete
 from kgwf.runtime.firing import fire
 from kgwf.runtime.parts import STARTED, Activity, Part
+from kgwf.runtime.state import Case
 from kgwf.runtime.step import Step
 
 
@@ -12,26 +14,35 @@ def proceed(step: Step, owner: Activity) -> None:
     whole_case = owner is step.case.root
     if owner.children or not (whole_case or owner.status == STARTED):
         return
-    records = [
-        record for record in step.case.undos.values() if whole_case or _covers(owner, record)
-    ]
-    records = [r for r in records if r.facts.get("undoneBy") not in step.case.activities]
-    if not records:
+    record = _next_record(step.case, owner)
+    if record is None:
         if whole_case:
             step.emit("CaseCompensated", owner)
         else:
             complete(step, owner, {})
         return
-    record = min(reversed(records), key=_declared_order)
     assert record.task is not None
     undoing = starting.enable(step, owner, record.task, undoes=record.id)
     if starting.fires_by_itself(record.task):
         fire(step, undoing)
 
 
-def _declared_order(record: Part) -> float:
-    order = record.task.undo_order if record.task else None
-    return float("inf") if order is None else order
+def _next_record(case: Case, owner: Activity) -> Part | None:
+    """The latest work among that with the lowest declared order."""
+    lowest = min(map(_declared_order, case.layout.tasks.values()))
+    best = None
+    for record in reversed(case.undos.values()):
+        wanted = owner is case.root or _covers(owner, record)
+        if wanted and record.facts.get("undoneBy") not in case.activities:
+            if _declared_order(record.task) == lowest:
+                return record  # so that undoing many instances takes no look at them all for each
+            if best is None or _declared_order(record.task) < _declared_order(best.task):
+                best = record
+    return best
+
+
+def _declared_order(task: Task | None) -> float:
+    return float("inf") if task is None or task.undo_order is None else task.undo_order
 
 
 def _covers(owner: Activity, record: Part) -> bool:

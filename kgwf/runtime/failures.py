@@ -34,9 +34,10 @@ def back_off(retry: Retry, attempt: int) -> timedelta:
     try:
         delay = retry.delay * retry.factor ** (attempt - 1)
     except OverflowError:
-        delay = _LONGEST_DELAY
+        delay = _LONGEST_DELAY if retry.delay else retry.delay
+    cap = _LONGEST_DELAY if retry.cap is None else min(retry.cap, _LONGEST_DELAY)
     # The deadline goes into the event, so replay needs no random numbers.
-    return min(delay, retry.cap or _LONGEST_DELAY) * (1 - retry.jitter * random.random())
+    return min(delay, cap) * (1 - retry.jitter * random.random())
 
 
 def lose_lease(step: Step, item: Activity) -> None:
@@ -52,7 +53,7 @@ def escalate(step: Step, failed: Activity, code: str, reason: str) -> None:
     """Hand an error to the nearest task, its own or one around it, that has a route for it."""
     instances: list[Activity] = []
     for activity in failed.lineage():
-        if "undoes" in activity.facts or activity.status == DETACHED:
+        if not (activity.in_flow or activity.is_instance) or activity.status == DETACHED:
             break
         if activity.is_instance:
             instances.append(activity)

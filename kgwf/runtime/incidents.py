@@ -5,7 +5,7 @@ from typing import Literal
 from kgwf.runtime.parts import INCIDENT, Activity, Part
 from kgwf.runtime.step import Step
 
-Cause = Literal["expression", "failure", "deadlock", "limit"]
+Cause = Literal["expression", "failure", "deadlock", "limit", "policy"]
 # What a retry does again: get ready to start, the work itself, go on from it, or look at the net.
 Stage = Literal["prepare", "work", "route", "net"]
 
@@ -13,6 +13,11 @@ Stage = Literal["prepare", "work", "route", "net"]
 def open_incident(
     step: Step, activity: Activity, cause: Cause, stage: Stage, reason: str, code: str | None = None
 ) -> None:
+    if step.postponed:  # it reads a graph that this command changes, so it goes on after the commit
+        step.postponed = False
+        timer = {"record": step.new_id(), "purpose": f"resume {stage}", "deadline": step.now}
+        step.emit("TimerSet", activity, timer)
+        return
     facts = {"incident": step.new_id(), "cause": cause, "stage": stage, "reason": reason}
     step.emit("IncidentOpened", activity, facts | ({"errorCode": code} if code else {}))
 

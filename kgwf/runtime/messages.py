@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from kgwf.errors import ConflictError, ExpressionError
-from kgwf.runtime import data, starting
+from kgwf.runtime import cases, data, starting
 from kgwf.runtime.completing import complete
 from kgwf.runtime.firing import fire
 from kgwf.runtime.incidents import close_incidents
@@ -34,4 +34,6 @@ def receive(step: Step, activity: Activity, content: Mapping[str, Any] | None) -
     if activity.kind == "item":
         complete(step, activity, outputs, step.by_actor())
     elif activity.status == ENABLED:
+        if outputs and activity.task.compensates is not None:  # it ends only in a later step
+            cases.set_data(step, activity, outputs)
         fire(step, activity, outputs)

@@ -1,8 +1,12 @@
 """Decides whether a case fits another version of its spec, and moves it there."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 
-from kgwf.model import Net, Spec, Task
+from kgwf.model import END, Net, Spec, Task
+from kgwf.net.choices import Splits
+from kgwf.net.steps import State, Steps
 from kgwf.runtime import parts, starting
 from kgwf.runtime.cancelling import cancel
 from kgwf.runtime.parts import ENABLED, Activity
@@ -10,6 +14,8 @@ from kgwf.runtime.rebinding import Counterparts
 from kgwf.runtime.state import Case
 from kgwf.runtime.step import Step
 from kgwf.values import Iri, Json
+
+_STATES_SEARCHED = 5_000
 
 
 def misfit(case: Case, spec: Spec, renames: Mapping[str, str]) -> str | None:
@@ -20,6 +26,8 @@ def misfit(case: Case, spec: Spec, renames: Mapping[str, str]) -> str | None:
         return "it is on that version already"
     if case.status not in (parts.RUNNING, parts.SCHEDULED):
         return f"it is {parts.word(case.status)}"
+    if any(activity.home is not case.root for activity in case.activities.values()):
+        return "a worklet is running in it; migrate it when that has ended"
     return "; ".join(dict.fromkeys(_misfits(case, Counterparts(spec, renames)))) or None
 
 
@@ -36,13 +44,40 @@ def _misfits(case: Case, find: Counterparts) -> Iterator[str]:
         if new is None:
             yield f"the new version has no net '{old.name}', which is running"
             continue
-        for place in scope.marking:
-            if find.place(old, place) is None:
+        marking: Counter[str] = Counter()
+        for place, count in scope.marking.items():
+            if counterpart := find.place(old, place):
+                marking[counterpart.name] += count
+            else:
                 yield f"the token in '{place}' has no place in the new version"
         busy = [find.name(a.task.name) for a in scope.by_task.values() if not _goes_quietly(a)]
         if len(set(busy)) < len(busy):
             yield "two busy tasks would get the same name"
+        whole = marking.total() == sum(scope.marking.values()) and new.tasks.keys() >= set(busy)
+        if scope.net and whole and not _can_end(new, State.of(marking, set(busy))):
+            yield f"from where it stands, the new version of '{new.name}' can never end"
         yield from _variable_misfits(case, scope, old, new)
+
+
+@lru_cache(maxsize=256)  # most of a workflow's cases stand in a few states
+def _can_end(net: Net, start: State) -> bool:
+    """With guards ignored. A search that is not complete gives the benefit of the doubt."""
+    steps = Steps(net)
+    splits, seen, waiting = Splits(steps, None), {start}, [start]
+    while waiting and len(seen) < _STATES_SEARCHED:
+        state = waiting.pop()
+        marking, busy = state.marking, frozenset(state.busy)
+        if END in marking:
+            return True
+        eager, ready = steps.ready(marking, busy)
+        for task in [eager] if eager else ready:
+            choices, complete = splits.of(task, state.places + state.busy)
+            if not complete:
+                return True
+            following = set(steps.take(task, marking, busy, choices)) - seen
+            seen |= following
+            waiting += sorted(following)
+    return bool(waiting)
 
 
 def _variable_misfits(case: Case, scope: Activity, old: Net, new: Net) -> Iterator[str]:
@@ -92,12 +127,25 @@ def migrate(step: Step, spec: Spec, renames: Mapping[str, str]) -> None:
     facts = step.by_actor(
         version=Iri(spec.node), renames=Json.of(dict(renames)) if renames else None
     )
+    before = {activity: activity.task for activity in case.activities.values() if activity.task}
     step.emit("CaseMigrated", case.root, facts)
     for activity in list(case.activities.values()):
         if activity.net:
             step.touch(activity, activity.net.tasks)
-        if activity.task and activity.status == ENABLED and not activity.having(parts.INCIDENT):
-            if starting.fires_by_itself(activity.task):
-                cancel(step, activity, "the new version does not wait here", withdrawn=True)
-            else:
-                starting.prepare(step, activity)
+        if activity not in before or not step.is_live(activity) or activity.having(parts.INCIDENT):
+            continue
+        if activity.status == ENABLED and starting.fires_by_itself(activity.task):
+            cancel(step, activity, "the new version does not wait here", withdrawn=True)
+        elif activity.status in (ENABLED, parts.STARTED) and _waits_anew(
+            activity, before[activity]
+        ):
+            starting.prepare(step, activity)
+
+
+def _waits_anew(activity: Activity, old: Task) -> bool:
+    """Preparing any other again would repeat a reminder that it has had."""
+    new = activity.task
+    listens = new.awaits and activity.kind != "instances" and "address" not in activity.facts
+    if new.routing and activity.status != ENABLED:
+        return False
+    return bool(listens or (new.timer and not old.timer)) or len(new.reminders) > len(old.reminders)

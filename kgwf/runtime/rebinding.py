@@ -1,13 +1,16 @@
 """Moves the parts of a case over to another version of its spec."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from kgwf.model import Net, Place, Spec, Task
 from kgwf.runtime.layout import layout_of
-from kgwf.runtime.parts import Activity
+from kgwf.runtime.parts import TIMER, Activity, Part
 from kgwf.runtime.state import Case
 from kgwf.values import Iri
+
+_NAMES = re.compile(r"(?<![^/])[^/\[]+")  # in a path such as "review/price[2]"
 
 
 @dataclass
@@ -48,6 +51,8 @@ def rebind(case: Case, spec: Spec, renames: Mapping[str, str]) -> None:
     find = Counterparts(spec, renames)
     case.put(case.root, "spec", Iri(spec.node))
     case.put(case.root, "workflow", Iri(spec.root.iri))
+    for part in list(case.parts()):
+        _revise(case, part, find)
     for line in case.lines():
         case.note(line, False)
     for part in case.parts():
@@ -65,6 +70,29 @@ def rebind(case: Case, spec: Spec, renames: Mapping[str, str]) -> None:
         case.note(line, True)
     for activity in case.activities.values():
         case.put(activity, "readyFor", None)  # its handler may be gone
+
+
+def _revise(case: Case, part: Part, find: Counterparts) -> None:
+    """Waits that the new version has dropped end here, and a record follows its renamed work."""
+    if "path" in part.facts:
+        case.put(part, "path", _NAMES.sub(lambda name: find.name(name[0]), part.facts["path"]))
+    if not (isinstance(part, Activity) and part.task and (new := find.task(part.task))):
+        return
+    old = part.task
+    for timer in part.having(TIMER):
+        purpose = timer.facts["purpose"]
+        if (purpose == "expiry" and old.timer and not new.timer) or (
+            purpose == "reminder" and timer.facts["index"] > len(new.reminders)
+        ):
+            case.remove(timer)
+    if old.awaits and _awaited(old) != _awaited(new):
+        case.put(part, "awaiting", None)
+        case.put(part, "address", None)
+
+
+def _awaited(task: Task) -> tuple[str, str | None] | None:
+    awaits = task.awaits
+    return (awaits.message, awaits.key.text if awaits.key else None) if awaits else None
 
 
 def _rebind_scope(scope: Activity, old: Net, find: Counterparts) -> None:

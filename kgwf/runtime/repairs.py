@@ -7,7 +7,7 @@ from kgwf.runtime import cases, items, parts, starting
 from kgwf.runtime.completing import complete
 from kgwf.runtime.firing import fire
 from kgwf.runtime.incidents import close_incident
-from kgwf.runtime.parts import ENABLED, Part
+from kgwf.runtime.parts import ENABLED, Activity, Part
 from kgwf.runtime.step import Step
 
 Repair = Literal["retry", "skip", "cancel"]
@@ -18,7 +18,7 @@ def resolve(step: Step, incident: Part, repair: Repair) -> None:
     activity = incident.parent
     if repair == "retry":
         close_incident(step, incident, "retried")
-        _retry(step, incident)
+        retry(step, activity, incident.facts["stage"])
     elif activity is step.case.root and repair == "cancel":
         cases.cancel(step, incident.facts["reason"])
     elif activity is step.case.root:
@@ -29,15 +29,15 @@ def resolve(step: Step, incident: Part, repair: Repair) -> None:
         items.cancel_item(step, activity, "its incident was cancelled")
 
 
-def _retry(step: Step, incident: Part) -> None:
-    activity, stage = incident.parent, incident.facts["stage"]
+def retry(step: Step, activity: Activity, stage: str) -> None:
     if stage == "work" and activity.kind == "item":
         step.emit("TaskRetried", activity, step.by_actor())
     elif stage == "route":
         complete(step, activity, {}, step.by_actor(), type="FlowResumed")
     elif stage == "prepare":
         starting.prepare(step, activity)
-        if activity.status == ENABLED and starting.fires_by_itself(activity.task):
+        waits = step.is_live(activity) and activity.status == ENABLED
+        if waits and starting.fires_by_itself(activity.task):
             fire(step, activity)
     else:
         step.touch(activity, activity.net.tasks if activity.net else ())

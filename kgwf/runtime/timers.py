@@ -1,8 +1,7 @@
 """Fires a timer that is due."""
 
 from kgwf import limits
-from kgwf.errors import ExpressionError
-from kgwf.runtime import cases, data, failures, instances, starting
+from kgwf.runtime import cases, failures, instances, starting
 from kgwf.runtime.cancelling import cancel_children
 from kgwf.runtime.completing import complete, leave_by
 from kgwf.runtime.deadlines import set_timer
@@ -19,15 +18,19 @@ def fire_timer(step: Step, timer: Part) -> None:
     facts = {"record": timer.id, "deadline": timer.facts["deadline"]}
     if purpose == "reminder":
         step.emit("ReminderDue", activity, facts)
-        _repeat(step, activity, timer.facts["index"])
+        _repeat(step, timer)
         return
     step.emit("TimerFired", activity, facts | {"purpose": purpose})
+    if step.host.intercepts(step, timer):
+        return
     if purpose == "launch":
         cases.begin(step)
     elif purpose == "retry":
         step.emit("TaskRetried", activity)
     elif purpose == "lease":
         failures.lose_lease(step, activity)
+    elif activity.task.routing and activity.status != ENABLED:
+        return  # its message came in time, and it is now undoing work
     elif _spins(step, timer):
         reason = (
             f"{limits.FIRINGS_PER_COMMAND:,} timers in a row were due as soon as they were set, so "
@@ -47,17 +50,20 @@ def _spins(step: Step, timer: Part) -> bool:
     return instant and not case.instant_timers
 
 
-def _repeat(step: Step, activity: Activity, index: int) -> None:
-    reminders = activity.task.reminders  # a migration may have taken some away
-    if index > len(reminders) or (every := reminders[index - 1].every) is None:
+def _repeat(step: Step, timer: Part) -> None:
+    """It keeps its rhythm when it fires a little late, and does not make up for those it missed."""
+    activity, index = timer.parent, timer.facts["index"]
+    reminder = activity.task.reminders[index - 1]
+    if reminder.every is None:
         return
-    try:
-        with data.explained("the next reminder"):
-            due = deadline(step.now, every, reminders[index - 1].calendar)
-    except ExpressionError:
-        return  # past the end of the calendar
-    if due > step.now:
-        set_timer(step, activity, "reminder", due, index)
+    for start in (timer.facts["deadline"], step.now):
+        try:
+            due = deadline(start, reminder.every, reminder.calendar)
+        except (ValueError, OverflowError):
+            return  # past the end of the calendar
+        if due > step.now:
+            set_timer(step, activity, "reminder", due, index)
+            return
 
 
 def _expire(step: Step, activity: Activity, reason: str) -> None:

@@ -1,0 +1,56 @@
+"""Which items the engine's own handlers have in hand. The engine's lock guards all of this."""
+
+from collections import deque
+from dataclasses import dataclass, field
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+from kgwf import views
+from kgwf.core.core import Core
+from kgwf.runtime.items import lease_token
+from kgwf.values import Iri
+
+THIS_PROCESS = "kgwf"  # the worker's name for handlers that the engine runs itself
+
+
+class Job(NamedTuple):
+    handler: str
+    guarded: str  # its task's IRI, if that has a breaker
+    iri: Iri
+    lease: str | None
+    item: views.Item  # the handler's to change, so nothing is read back from it
+
+    def is_wanted(self, core: Core) -> bool:
+        """It is not, once it has timed out, or been cancelled, suspended or done by hand."""
+        items = (case.activities.get(self.iri) for case in core.sound_cases([self.iri]))
+        return any(item and lease_token(item) == self.lease for item in items)
+
+
+@dataclass
+class Run:
+    """One call of `run` or `work`."""
+
+    forever: bool
+    takes_items: bool
+    count: int = 0
+    error: BaseException | None = None  # from one of its threads
+
+
+@dataclass(eq=False)
+class Shift:
+    """One worker, for as long as it finds items. A job stays until its result is recorded."""
+
+    run: Run
+    jobs: deque[Job] = field(default_factory=deque)
+    on_thread: bool = False
+    calling: bool = False
+
+    def is_abandoned(self, core: Core) -> bool:
+        return self.calling and not any(job.is_wanted(core) for job in self.jobs)
+
+
+_SHIFTS: WeakKeyDictionary[Core, set[Shift]] = WeakKeyDictionary()
+
+
+def shifts_of(core: Core) -> set[Shift]:
+    return _SHIFTS.setdefault(core, set())
