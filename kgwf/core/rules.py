@@ -23,7 +23,7 @@ class Rulebooks:
     def forget(self) -> None:
         self._found.clear()
         self._trees.clear()
-        for name in ("heads", "any", "_aliases"):
+        for name in ("heads", "any", "aliases"):
             self.__dict__.pop(name, None)
 
     @cached_property
@@ -37,7 +37,8 @@ class Rulebooks:
         return bool(self.heads)
 
     @cached_property
-    def _aliases(self) -> dict[str, str]:
+    def aliases(self) -> dict[str, str]:
+        """The names of workflows, by their identifiers in YAWL."""
         records = Records(self._store).find(RULES_GRAPH, "yawlIdentifier").values()
         return {facts["yawlIdentifier"]: facts["workflowName"] for facts in records}
 
@@ -46,7 +47,7 @@ class Rulebooks:
         version = version or head["treeVersion"]
         if (iri, version) not in self._trees:
             stored = self._store.match(None, None, None, quads.VERSION + version)
-            tree = quads.restore(iri, head["treeName"], version, stored, self._aliases)
+            tree = quads.restore(iri, head["treeName"], version, stored, self.aliases)
             self._trees[iri, version] = tree
         return self._trees[iri, version]
 
@@ -65,19 +66,23 @@ class Rulebooks:
         """The IRI of that tree. What the workflow itself names goes before a rule set."""
         if (iri := (task or spec).rules.get(kind)) in self.heads:
             return iri
-        # Old rule sets know a task by its label, in which a space is as good as an underscore.
-        names = [None] if task is None else [task.name, task.label or task.name]
         attached = {
-            _plain(head.get("forTask")): iri
+            self.plain(head.get("forTask", "")): iri
             for iri, head in self.heads.items()
-            if head.get("forKind") == kind and self.workflow_of(head) == spec.name
+            if head.get("forKind") == kind
+            and self.workflow_of(head["forWorkflow"], head.get("forIdentifier")) == spec.name
         }
-        return next((attached[name] for name in map(_plain, names) if name in attached), None)
+        names = self.names_of(task) if task else [""]
+        return next((attached[name] for name in names if name in attached), None)
 
-    def workflow_of(self, head: Facts) -> str:
-        """The name of the workflow that a rule set attaches a tree to."""
-        return str(self._aliases.get(head.get("forIdentifier", ""), head["forWorkflow"]))
+    def workflow_of(self, name: str, identifier: str | None) -> str:
+        """The workflow that a rule set is for, which may have been renamed since."""
+        return self.aliases.get(identifier or "", name)
 
+    def names_of(self, task: Task) -> list[str]:
+        """Old rule sets know a task by its label."""
+        return [self.plain(name) for name in (task.name, task.label) if name]
 
-def _plain(name: str | None) -> str | None:
-    return name and name.replace(" ", "_")
+    @staticmethod
+    def plain(name: str) -> str:
+        return name.replace(" ", "_")

@@ -1,10 +1,11 @@
 """A version of a tree of ripple-down rules. Nothing here changes once built."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import astuple, dataclass, field, replace
 from functools import cached_property
 from hashlib import sha256
+from itertools import chain, count
 from typing import Literal, Protocol, cast
 
 from kgwf.errors import ExpressionError
@@ -89,15 +90,20 @@ class RuleTree:
                 yield rule
                 stack += rule.if_false, rule.if_true
 
-    def search(self, values: Mapping[str, Value], world: World) -> Verdict:
+    def search(
+        self, values: Mapping[str, Value], world: World, known: Mapping[str, bool] | None = None
+    ) -> Verdict:
+        """`known` has the results of rules that need not be tried."""
         path = []
         then: tuple[str, ...] = ()
         name: str | None = self.root
         while name is not None:
             rule = self.rules[name]
-            condition = rule.condition
             try:
-                held = condition is None or condition.holds(values, world)
+                if known and name in known:
+                    held = known[name]
+                else:
+                    held = rule.condition is None or rule.condition.holds(values, world)
             except ExpressionError as error:
                 raise ExpressionError(f"rule '{name}' of '{self.name}': {error}") from None
             path.append((name, held))
@@ -105,21 +111,31 @@ class RuleTree:
                 then, name = rule.then, rule.if_true
             else:
                 name = rule.if_false
-        actions = (ACTIONS.get(word) or Action("run", self.resolve(word)) for word in then)
-        return Verdict(tuple(path), tuple(actions))
+        return Verdict(tuple(path), self.actions(then))
+
+    def actions(self, then: tuple[str, ...]) -> tuple[Action, ...]:
+        return tuple(ACTIONS.get(word) or Action("run", self.resolve(word)) for word in then)
 
     def resolve(self, word: str) -> str:
         return self.aliases.get(word, word)
 
-    def with_rule(self, new: Rule, parent: str, branch: bool) -> "RuleTree":
-        """The new rule goes after those that are on that branch already."""
-        rule = self.rules[parent]
+    def end_of(self, name: str, branch: bool) -> tuple[Rule, bool]:
+        """The free place that comes after the rules which are on that branch."""
+        rule = self.rules[name]
         while (child := rule.if_true if branch else rule.if_false) is not None:
             rule, branch = self.rules[child], False
-        rule = replace(rule, if_true=new.name) if branch else replace(rule, if_false=new.name)
-        return replace(self, rules={**self.rules, rule.name: rule, new.name: new})
+        return rule, branch
+
+    def with_rule(self, new: Rule, parent: Rule, branch: bool) -> "RuleTree":
+        parent = replace(parent, if_true=new.name) if branch else replace(parent, if_false=new.name)
+        return replace(self, rules={**self.rules, parent.name: parent, new.name: new})
 
 
 def winner(path: tuple[tuple[str, bool], ...]) -> str | None:
     """The last rule that held."""
     return next((name for name, held in reversed(path) if held), None)
+
+
+def unused_name(name: str, taken: Container[str]) -> str:
+    variants = chain([name], (f"{name}-{number}" for number in count(2)))
+    return next(variant for variant in variants if variant not in taken)

@@ -11,6 +11,7 @@ from kgwf.spec import stored
 from kgwf.spec.graph import Graph
 from kgwf.spec.source import Source
 from kgwf.spec.terms import check_terms
+from kgwf.spec.trees import Trees, read_trees
 from kgwf.spec.whole import check_file, main_workflow
 
 _NO_WORKFLOW = "the file has no workflow; add one, as in `:order a wf:Workflow ; wf:start :pack`"
@@ -23,6 +24,8 @@ class Checked:
     warnings: list[Problem]
     lines: dict[str, list[str]]  # by version: the triple lines of its graph
     labels: dict[str, list[str]]  # by version: its triple lines for vocab.LABEL_GRAPH
+    rules: Trees
+    source: str
 
 
 def check(source: Source, *, allow_unsound: bool = False) -> Checked:
@@ -37,7 +40,8 @@ def check(source: Source, *, allow_unsound: bool = False) -> Checked:
         problems = [finding.problem() for finding in graph.findings]
         raise SpecError(source.name, [Problem(_NO_WORKFLOW), *problems])
     check_file(graph, drafts)
-    main = main_workflow(drafts, source.name)
+    rules = read_trees(graph, drafts)
+    main = main_workflow(drafts, rules.called, source.name)
     versions = {workflow: stored.identify(draft) for workflow, draft in drafts.items()}
     explained = {(finding.node, finding.term) for finding in violations}
     findings = [
@@ -59,7 +63,7 @@ def check(source: Source, *, allow_unsound: bool = False) -> Checked:
         for problem in (*unsound, *races.check(spec)):
             problems.append(replace(problem, node=problem.node and graph.shorten(problem.node)))
     warnings = _settle(source.name, problems)
-    return Checked(specs[main], list(specs.values()), warnings, lines, labels)
+    return Checked(specs[main], list(specs.values()), warnings, lines, labels, rules, source.name)
 
 
 def _settle(name: str, problems: list[Problem]) -> list[Problem]:

@@ -1,7 +1,15 @@
 """The rule trees that tasks and workflows name."""
 
-from kgwf.rules.tree import EXCEPTIONS, SELECTION
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from kgwf.errors import ExpressionError
+from kgwf.expressions import SparqlExpression
+from kgwf.expressions.base import Expression
+from kgwf.model import Spec, Task, Variable
+from kgwf.rules.tree import EXCEPTIONS, SELECTION, Rule
 from kgwf.spec.graph import Node, as_term, closest
+from kgwf.spec.variables import View
 
 
 def rules_of(node: Node) -> dict[str, str]:
@@ -27,3 +35,40 @@ def roots_of(node: Node) -> dict[str, Node]:
         elif roots.setdefault(kind, root) is not root:
             node.refuse(f"it has two trees of rules for wf:{kind}; join them with wf:ifFalse")
     return roots
+
+
+def seen_by_rules(spec: Spec, task: Task | None, kind: str) -> dict[str, Variable | None]:
+    """The names that a tree's conditions can read there, each with its declaration if it has one."""
+    seen: dict[str, Variable | None] = {}
+    if task:
+        element = [task.for_each.name] if task.for_each and task.for_each.name else []
+        seen |= dict.fromkeys([*task.computed_inputs, *element])
+    seen |= spec.root.variables
+    if task:
+        seen |= spec.nets[task.net].variables | task.variables
+    return seen | dict.fromkeys(EXCEPTIONS.get(kind, ()))
+
+
+def places(spec: Spec) -> Iterator[tuple[Task | None, str]]:
+    """Where a tree can stand: each task, or None for the workflow, with each kind."""
+    yield from ((None, kind) for kind in EXCEPTIONS)
+    for net in spec.nets.values():
+        for task in net.tasks.values():
+            if not task.routing:
+                yield from ((task, kind) for kind in (SELECTION, *EXCEPTIONS))
+
+
+def common(views: Sequence[Mapping[str, Variable | None]]) -> dict[str, Variable | None]:
+    """A tree that stands in several places can read only what all of them have."""
+    return {name: v for name, v in views[0].items() if all(name in view for view in views)}
+
+
+def with_condition(rule: Rule, expression: Expression, view: View) -> Rule:
+    if not isinstance(expression, SparqlExpression):
+        raise ExpressionError("the condition of a rule is a SPARQL expression")
+    return replace(
+        rule,
+        when=expression.text,
+        prefixes=tuple((name, view.prefixes[name]) for name in sorted(expression.prefixes)),
+        bound=tuple(sorted(expression.pattern_variables & view.variables.keys())),
+    )

@@ -62,9 +62,9 @@ def _check_reach(graph: Graph, layouts: list[Layout]) -> None:
             node.refuse("it has a start but no class; add `a wf:Workflow` or `a wf:Net`")
 
 
-def main_workflow(drafts: Mapping[Node, Compiled], file: str) -> Node:
+def main_workflow(drafts: Mapping[Node, Compiled], worklets: set[Node], file: str) -> Node:
     """The one that no other calls; of several, the one named like the file, or else the first."""
-    called = {layout.net for draft in drafts.values() for layout in draft.layouts[1:]}
+    called = worklets | {layout.net for draft in drafts.values() for layout in draft.layouts[1:]}
     candidates = [workflow for workflow in drafts if workflow not in called] or list(drafts)
     namesakes = [workflow for workflow in candidates if workflow.name == PurePath(file).stem]
     if len(candidates) > 1 and not namesakes:
