@@ -1,13 +1,19 @@
-"""Checks a case's graph against what its events say it must be."""
+"""Checks a case's graph against its events, and a version's graph against its own hash."""
 
 from collections.abc import Callable
 from typing import Any
 
+from pyoxigraph import RdfFormat, parse
+
+from kgwf.errors import KgwfError
 from kgwf.history.receipts import hash_of_lines, head_lines
 from kgwf.history.replay import BrokenHistoryError, Record, by_subject
 from kgwf.model import Spec
+from kgwf.net import quads as compiled
+from kgwf.spec import stored
 from kgwf.values import decode, encode
 from kgwf.views import Difference
+from kgwf.vocab import ITEM, WF
 
 
 def verify_case(
@@ -15,26 +21,68 @@ def verify_case(
 ) -> tuple[int, Difference | None]:
     """How many steps hold, and the first difference."""
     expected: set[str] = set()
+    written_in: dict[str, int] = {}
     case, step = None, 0
     try:
         for replayed, sealed in Record(id, by_subject(quads)).replay(specs):
             case, step = replayed, sealed.step
             expected.update(sealed.lines)
+            written_in.update(dict.fromkeys(map(_topic, sealed.lines), step))
     except BrokenHistoryError as error:
         return step, Difference(id, error.step, error.why)
     if case is None:
         return 0, Difference(id, 1, "it has no history")
     state = case.lines()
     if hash_of_lines(state) % 2**256 != int(case.state_hash, 16):
-        return step, Difference(id, step, "the hash of its whole state is not that on its receipt")
+        why = "the hash of its whole state is not that on its receipt"
+        return step - 1, Difference(id, step, why)
     expected.update(state, head_lines(case))
-    found = {f"{q.subject} {q.predicate} {encode(decode(q.object))}" for q in quads}
-    if found == expected and len(found) == len(quads):
-        return step, None
-    if extra := found - expected:
-        why = f"the store has a quad that its history does not explain: {min(extra):.300}"
-    elif missing := expected - found:
-        why = f"the store lacks a quad that its history gives: {min(missing):.300}"
+    found = set(map(_line, quads))
+    if found == expected:
+        if len(found) == len(quads):
+            return step, None
+        return step - 1, Difference(id, step, "the store has one value twice, in two spellings")
+    # What no step wrote as history is state, and the store has only that after the last step.
+    first, lacks, line = min(
+        (written_in.get(_topic(line), step), line in expected, line) for line in found ^ expected
+    )
+    return first - 1, Difference(id, first, _mismatch(line, lacks, "its history"))
+
+
+def _topic(line: str) -> str:
+    """What one step alone writes of: an event, a receipt, or an item's task or case."""
+    subject, predicate, _ = line.split(" ", 2)
+    return subject + predicate if subject.startswith(f"<{ITEM}") else subject
+
+
+def verify_spec(version: str, quads: list[Any]) -> Difference | None:
+    """The version is the hash of what its author wrote, and the rest is compiled from that."""
+    try:
+        derived = set(compiled.lines(stored.restore(version, quads)))
+        written = [quad for quad in quads if _line(quad) not in derived]
+        workflow = stored.workflow_of(version, written)
+        for node in workflow.graph.nodes.values():
+            node.properties.pop(WF + "definedAs", None)  # storing it added these
+        digest, lines = stored.identify(stored.draft(workflow))
+    except (KgwfError, LookupError, ValueError, TypeError, AttributeError) as error:
+        why = f"it cannot be compiled ({error!r:.200})"
     else:
-        why = "the store has one value twice, in two spellings"
-    return step, Difference(id, step, why)
+        authored = parse(" .\n".join([*lines, ""]), RdfFormat.N_TRIPLES)
+        expected = derived.union(map(_line, authored))
+        if digest != version:
+            why = "its content does not give its hash"
+        elif line := min(expected.symmetric_difference(map(_line, quads)), default=None):
+            why = _mismatch(line, line in expected, "its content")
+        else:
+            return None
+    return Difference("", None, f"the workflow version {version} has been changed: {why}")
+
+
+def _line(quad: Any) -> str:
+    return f"{quad.subject} {quad.predicate} {encode(decode(quad.object))}"
+
+
+def _mismatch(line: str, lacks: bool, source: str) -> str:
+    if lacks:
+        return f"the store lacks a quad that {source} gives: {line:.300}"
+    return f"the store has a quad that {source} does not explain: {line:.300}"
