@@ -175,7 +175,7 @@ class _Driver:
         began = monotonic()
         seconds = min(self.patience.total_seconds(), threading.TIMEOUT_MAX)
         alarm = threading.Timer(seconds, self.engine.stop)
-        unsubscribe = self.engine.on("*", lambda e: e.case == self.case and self.engine.stop())
+        unsubscribe = self.engine.on("*", self._wake)
         alarm.start()
         try:
             self.engine.work()
@@ -184,3 +184,7 @@ class _Driver:
             unsubscribe()
         self.patience -= timedelta(seconds=monotonic() - began)
         return True
+
+    def _wake(self, event: Event) -> None:
+        if event.case == self.case:
+            self.engine.stop()
