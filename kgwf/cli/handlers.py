@@ -17,7 +17,7 @@ def read_handlers(files: Iterable[Path]) -> Handlers:
     """`send_mail` also serves the name "send-mail"."""
     handlers: Handlers = {}
     for file in files:
-        found = _functions(_imported(file))
+        found = _functions(_imported(file), file)
         if not found:
             raise KgwfError(
                 f"{file}: it defines no function. Write one for each handler's name, "
@@ -48,11 +48,14 @@ def _imported(file: Path) -> ModuleType:
     return module
 
 
-def _functions(module: ModuleType) -> Handlers:
+def _functions(module: ModuleType, file: Path) -> Handlers:
     """Its own or those in its `__all__`; else a spec could name whatever the file imports."""
     members = vars(module)
     if "__all__" in members:
-        return {name: members[name] for name in members["__all__"] if callable(members.get(name))}
+        listed = members["__all__"]
+        if not isinstance(listed, list | tuple) or any(str(n) not in members for n in listed):
+            raise KgwfError(f"{file}: `__all__` must be a list of names that the file has.")
+        return {name: members[name] for name in listed if callable(members[name])}
     return {
         name: member
         for name, member in members.items()
