@@ -15,26 +15,30 @@ from kgwf.clock import Clock, SystemClock
 from kgwf.core.core import Core, Handler
 from kgwf.core.texts import checked_text
 from kgwf.errors import DataError
+from kgwf.operations import cases as _cases
 from kgwf.operations import (
-    breakers,
     drawing,
     explaining,
     leases,
+    people,
     queries,
+    reactions,
 )
-from kgwf.operations import cases as _cases
 from kgwf.operations import history as _history
 from kgwf.operations import incidents as _incidents
 from kgwf.operations import items as _items
+from kgwf.operations import knowledge as _knowledge
 from kgwf.operations import messages as _messages
 from kgwf.operations import snapshots as _snapshots
 from kgwf.operations import workflows as _workflows
 from kgwf.operations.methods import command, job, view
 from kgwf.operations.runner import Runner
+from kgwf.runtime.host import Hook
 from kgwf.store import Store
 from kgwf.values import Duration
 
 H = TypeVar("H", bound=Handler)
+K = TypeVar("K", bound=Hook)
 
 
 class Engine:
@@ -64,7 +68,7 @@ class Engine:
         self._core = Core(
             opened,
             clock or SystemClock(),
-            follow_ups=(_messages.deliver_kept, breakers.count_outcomes),
+            reactions=reactions.REACTIONS,
             snapshots=Path(snapshots).absolute() if snapshots else opened.directory / "snapshots",
             default_timeout=Duration(0, default_timeout) if default_timeout else None,
             max_open_cases=max_open_cases,
@@ -101,6 +105,21 @@ class Engine:
     add_instance = command(_items.add_instance)
     force_complete = command(_items.force_complete)
 
+    claim = command(people.claim)
+    release = command(people.release)
+    delegate = command(people.delegate)
+    reassign = command(people.reassign)
+    set_priority = command(people.set_priority)
+    participants = view(people.participants)
+    add_participant = command(people.add_participant)
+    remove_participant = command(people.remove_participant)
+    recruit = command(people.recruit)
+    trigger = command(_cases.trigger)
+
+    load_data = job(_knowledge.load_data)
+    remove_data = command(_knowledge.remove_data)
+    knowledge = view(_knowledge.knowledge)
+
     lease = job(leases.lease)
     extend_lease = command(leases.extend_lease)
     end_lease = command(leases.end_lease)
@@ -133,6 +152,16 @@ class Engine:
         def register(function: H) -> H:
             self._core.handlers[name] = function
             self._core.wake()
+            return function
+
+        return register
+
+    def hook(self, name: str) -> Callable[[K], K]:
+        """Register a function for the checks of policies with this `wf:hook`."""
+        checked_text(name, 'the name in `@engine.hook("name")`')
+
+        def register(function: K) -> K:
+            self._core.hooks[name] = function
             return function
 
         return register

@@ -29,3 +29,7 @@ CALENDAR_DAYS = 18_300
 NAME_CHARACTERS = 1_000  # of an actor, a key, a message's name or an error code
 NOTE_CHARACTERS = 10_000  # of a reason or an error message, which is cut there
 REMEMBERED_DAYS = 30  # for idempotency keys and the ids of messages
+RULES = 10_000  # in one tree
+KNOWLEDGE_BYTES = 512 * 2**20  # of one file
+EXCEPTIONS_PER_COMMAND = 100
+FOLLOW_ON_STEPS = 1_000  # of one case, that changes of the knowledge graph cause in a row

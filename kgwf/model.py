@@ -208,9 +208,16 @@ class Task:
     remembered: Literal["net", "case"] | None = None
     until: Expression | None = None  # wf:until
     update: Update | None = None  # wf:update. A wf:select is among the assignments.
-    shape: str | None = None  # wf:shape, as N-Triples whose first subject is the shape
+    shape: str | None = None  # wf:shape, as N-Triples in which it is <urn:kgwf:shape>
     checks: tuple[Check, ...] = ()
     rules: dict[str, str] = field(default_factory=dict)  # see Spec.rules
+
+    @property
+    def eager(self) -> bool:
+        """Whether it fires as soon as it can, ahead of any rival."""
+        if self.awaits or self.until:
+            return False
+        return not self.timer if self.routing else self.subnet is not None
 
     @property
     def plain(self) -> bool:

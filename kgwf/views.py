@@ -39,7 +39,8 @@ class Item:
     outputs: list[Variable]
     enabled_at: datetime
     label: str | None = None
-    actor: str | None = None  # who started it
+    actor: str | None = None  # who holds it
+    priority: int = 0
     handler: str | None = None
     awaits: str | None = None  # the message that will complete it
     deadline: datetime | None = None
@@ -52,13 +53,45 @@ class Item:
 
 
 @dataclass
+class Participant:
+    name: str
+    iri: str
+    roles: list[str]
+    capabilities: dict[str, int]
+    capacity: int | None
+    system: bool
+    holds: int  # open items
+
+
+@dataclass
+class Proposal:
+    """What a policy's hook is asked about."""
+
+    on: str  # "Enabling", "Starting", "Completing" or "Routing"
+    case: str
+    workflow: str
+    task: str
+    actor: str | None
+    data: dict[str, Any]  # with the outputs, where there are any yet
+
+
+@dataclass
+class Knowledge:
+    """One of the users' own graphs."""
+
+    name: str
+    iri: str
+    triples: int
+
+
+@dataclass
 class Incident:
     id: str
     case: str
     task: str | None
     path: str | None
     item: str | None
-    cause: str  # "expression", "failure", "deadlock" or "limit"
+    cause: str  # "expression", "failure", "deadlock", "policy" or "limit"
     message: str
     code: str | None
     at: datetime
@@ -83,7 +116,7 @@ class Case:
 class Reason:
     """One thing that a case is waiting for."""
 
-    kind: str  # "item", "handler", "timer", "message", "join", "incident", "suspended" or "ended"
+    kind: str  # item, handler, timer, message, condition, join, incident, suspended or ended
     message: str
     path: str | None = None
     item: str | None = None

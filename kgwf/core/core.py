@@ -2,29 +2,41 @@
 
 import logging
 import threading
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import NamedTuple
 
 from kgwf.clock import Clock
 from kgwf.core.actors import Actors
 from kgwf.core.cases import Cases, DamagedCaseError
 from kgwf.core.indexes import Indexes
+from kgwf.core.rules import Rulebooks
 from kgwf.core.specs import Specs
 from kgwf.core.subscriptions import Subscriptions
 from kgwf.core.transaction import Transaction
+from kgwf.errors import ConflictError, NotFoundError
+from kgwf.model import Spec
+from kgwf.runtime.host import Hook
 from kgwf.runtime.parts import Part, case_id_of
 from kgwf.runtime.state import Case
 from kgwf.runtime.step import Step
 from kgwf.store import Result, Store
-from kgwf.values import Duration, decode
-from kgwf.views import Item
+from kgwf.values import Duration, Iri, decode
+from kgwf.views import Item, Proposal
 from kgwf.vocab import ENGINE_GRAPH, WF
 
 Handler = Callable[[Item], object]
-# Runs after each step has settled, and may add to it.
-FollowUp = Callable[[Transaction, Step], None]
+
+
+class Reactions(NamedTuple):
+    """What reaches beyond one case. `operations.reactions` has them."""
+
+    step: Callable[[Transaction, Step], None]  # after each step has settled; may add to it
+    timer: Callable[["Core", Step, Part], bool]  # see Host.intercepts
+    knowledge: Callable[["Core"], None]  # after a commit that changed the knowledge graph
 
 
 class Core:
@@ -33,14 +45,14 @@ class Core:
         store: Store,
         clock: Clock,
         *,
-        follow_ups: tuple[FollowUp, ...],
+        reactions: Reactions,
         snapshots: Path,
         default_timeout: Duration | None,
         max_open_cases: int | None,
     ) -> None:
         self.store = store
         self.clock = clock
-        self.follow_ups = follow_ups
+        self.reactions = reactions
         self.snapshots = snapshots
         self.default_timeout = default_timeout
         self.max_open_cases = max_open_cases
@@ -52,6 +64,11 @@ class Core:
         self.actors = Actors(store)
         self.subscriptions = Subscriptions(store, self.actors.name)
         self.handlers: dict[str, Handler] = {}
+        self.hooks: dict[str, Hook] = {}
+        self.rules = Rulebooks(store)
+        self.afterwards: deque[Callable[[], object]] = deque()
+        self.follow_on_steps: Counter[str] = Counter()  # by case, since a caller's command
+        self._following = self._caught_up = self._in_hook = False
         self.sleepers: set[threading.Event] = set()
         self.closing = False
         self.troubles: dict[str, str] = {}  # for `health`, by who reports them
@@ -71,11 +88,43 @@ class Core:
     def answer(self, query: str) -> Result:
         return self.store.query(query)
 
+    def holdings(self, person: Iri) -> int:
+        return len(self.indexes.find("holder", person))
+
+    def workflow(self, name: str) -> Spec:
+        return self.specs.named(name)
+
+    def call_hook(self, name: str, proposal: Proposal) -> object:
+        if name not in self.hooks:
+            raise NotFoundError(f"it is not registered; use `@engine.hook({name!r})`")
+        self._in_hook = True
+        try:
+            return self.hooks[name](proposal)
+        finally:
+            self._in_hook = False
+
     def intercepts(self, step: Step, timer: Part) -> bool:
-        return False
+        return self.reactions.timer(self, step, timer)
 
     def catch_up(self) -> None:
-        pass
+        """Do what a process before this one may have died before doing after a commit."""
+        with self.lock:
+            if not self._caught_up:
+                self._caught_up = True
+                self.afterwards.append(lambda: self.reactions.knowledge(self))
+                self._do_afterwards()
+
+    def _do_afterwards(self) -> None:
+        """What follows from a commit in other cases, or needs to see it, has commits of its own."""
+        if self._following or self.open_transaction:
+            return
+        self._following = True
+        try:
+            while self.afterwards:
+                self.afterwards.popleft()()
+        finally:
+            self._following = False
+            self.follow_on_steps.clear()
 
     def case(self, id: str) -> Case | None:
         """Call it with the lock held."""
@@ -100,6 +149,9 @@ class Core:
     def transaction(self, *, wait: bool = True) -> Iterator[Transaction]:
         """One atomic commit; within another it is part of that. Without `wait`, `finish` later."""
         self.lock.acquire()
+        if self._in_hook:
+            self.lock.release()
+            raise ConflictError("a hook may read from the engine, but not command it")
         if outer := self.open_transaction:
             outer.nesting += 1
             try:
@@ -120,7 +172,11 @@ class Core:
             raise
         finally:
             self.open_transaction = self._writer = None
-            self.lock.release()
+            try:
+                if self.afterwards:
+                    self._do_afterwards()
+            finally:
+                self.lock.release()
             # Even a refusal may rest on what others have committed and not yet synced.
             if wait:
                 self.finish()
@@ -137,18 +193,6 @@ class Core:
         with self.lock:
             yield
         self.store.sync()
-
-    @contextmanager
-    def wakeful(self) -> Iterator[threading.Event]:
-        """An event that each commit sets, so that no one who waits for work has to poll."""
-        wake = threading.Event()
-        with self.lock:
-            self.sleepers.add(wake)
-        try:
-            yield wake
-        finally:
-            with self.lock:
-                self.sleepers.discard(wake)
 
     def wake(self) -> None:
         for sleeper in list(self.sleepers):

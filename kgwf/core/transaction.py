@@ -41,6 +41,8 @@ class Transaction:
         self.deltas: list[Delta] = []
         self.cases: dict[str, Case] = {}  # changed in memory, and not yet in the store
         self._actors: set[Iri] = set()
+        self.stale = False  # it changes the knowledge graph
+        self.afterwards: list[Callable[[], object]] = []  # to do once it has committed
         self.__dict__.pop("records", None)
 
     @cached_property
@@ -54,16 +56,18 @@ class Transaction:
             self.step(case, lambda step, timer=timer: fire_timer(step, timer))  # type: ignore[misc]
             if alone:
                 self.commit()
+            elif self.stale:
+                return  # what waits for the commit would be put off for ever
 
     def step(self, case: Case, decide: Decision, actor: Iri | None = None) -> Sealed | None:
         """One command on one case, with all that follows from it. None if it made no event."""
         core = self.core
         step = Step(case, core, self.serial + 1, self.now, actor)
+        step.stale = self.stale
         try:
             decide(step)
             settle(step)
-            for follow_up in core.follow_ups:
-                follow_up(self, step)
+            core.reactions.step(self, step)
         finally:
             if step.events:
                 self.cases[case.id] = case
@@ -100,6 +104,10 @@ class Transaction:
         for case in self.cases.values():
             core.cases.keep(case)
         core.subscriptions.queue(self.ticket, self.sealed)
+        core.afterwards += self.afterwards
+        if self.stale:
+            core.actors.forget()
+            core.afterwards.append(lambda: core.reactions.knowledge(core))
         core.wake()
         self._begin()
 
@@ -108,4 +116,7 @@ class Transaction:
         for id in self.cases:
             self.core.cases.drop(id)
         self.core.indexes.roll_back()
+        if self.deltas or "records" in self.__dict__:
+            self.core.specs.forget_current()
+            self.core.rules.forget()
         self._begin()

@@ -176,17 +176,22 @@ def coalescence(options: Sequence[Node]) -> Node:
     return first_value
 
 
+def bound(pattern: Pattern, values: Values, world: World) -> str:
+    """The pattern's query, with the variables filled in."""
+    for name in pattern.needed:
+        if values.get(name) is None:
+            raise _unset(name)
+    if "case" in pattern.variables:
+        values = {**values, "case": case(values, world)}
+    if pattern.reads_now:
+        values = {**values, NOW: world.now}
+    return pattern.query(values)
+
+
 def existence(pattern: Pattern, source: str) -> Node:
     def ask(values: Values, world: World) -> bool:
-        for name in pattern.needed:
-            if values.get(name) is None:
-                raise _unset(name)
-        if "case" in pattern.variables:
-            values = {**values, "case": case(values, world)}
-        if pattern.reads_now:
-            values = {**values, NOW: world.now}
         try:
-            return world.ask(pattern.query(values))
+            return world.ask(bound(pattern, values, world))
         except (Fault, QueryError) as error:
             raise failure(source, error) from None
 

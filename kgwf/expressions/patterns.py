@@ -12,15 +12,20 @@ from kgwf.expressions.syntax import check_syntax, unknown_prefix
 from kgwf.expressions.tokens import Fault, Token, scan
 from kgwf.values import Iri, Value
 
-_ASK = "ASK"
 NOW = "kgwf_now"  # the variable that stands for NOW(), which the store would take from the system
 
 
 class Pattern:
     """`needed` are the declared variables in it: unset, one would match anything."""
 
-    def __init__(self, text: str, namespaces: Mapping[str, str], declared: Collection[str]) -> None:
-        query = _ASK + text
+    def __init__(
+        self,
+        text: str,
+        namespaces: Mapping[str, str],
+        declared: Collection[str],
+        form: str = "ASK ",
+    ) -> None:
+        query = form + text
         try:
             tokens = scan(query)
             self.prefixes = _used_prefixes(tokens, namespaces)
@@ -33,7 +38,7 @@ class Pattern:
             self.needed = sorted(name for name in self.variables if name in declared)
             self._template.fill(dict.fromkeys((*self.needed, "case"), 0))  # refuses `AS ?needed`
         except Fault as fault:
-            raise Fault(max(fault.offset - len(_ASK), 0), str(fault)) from None
+            raise Fault(max(fault.offset - len(form), 0), str(fault)) from None
 
     def query(self, values: Mapping[str, Value]) -> str:
         return self._prologue + self._template.fill(values)

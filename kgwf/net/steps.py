@@ -30,13 +30,6 @@ class State(NamedTuple):
         return dict(zip(self.places, self.counts, strict=True))
 
 
-def is_eager(task: Task) -> bool:
-    """Whether a task starts as soon as it can, ahead of any rival."""
-    if task.routing:
-        return not (task.timer or task.awaits)
-    return task.subnet is not None and not task.awaits
-
-
 def inputs_needed(task: Task) -> int:
     """Fewer marked inputs than this cannot satisfy the join."""
     return (task.quorum or len(task.preset)) if task.join == "AND" else 1
@@ -48,7 +41,7 @@ class Steps:
         self.net = net
         self.rule = rule_of(net)
         tasks = net.tasks.values()
-        self.eager = {task for task in tasks if is_eager(task)}
+        self.eager = {task for task in tasks if task.eager}
         self.instant = {
             task
             for task in tasks

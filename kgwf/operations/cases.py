@@ -16,7 +16,7 @@ from kgwf.errors import ConflictError, DataError
 from kgwf.history.replay import by_subject
 from kgwf.operations.commands import command, page
 from kgwf.runtime import cases as decide
-from kgwf.runtime import parts, scoping
+from kgwf.runtime import exceptions, parts, scoping
 from kgwf.runtime.events import Writes, read_event
 from kgwf.runtime.state import Case
 from kgwf.text import suggest
@@ -173,3 +173,9 @@ def suspend(
 def resume(core: Core, id: str, *, actor: str | None = None) -> views.Receipt:
     """Let a suspended case or item go on."""
     return command(core, id, ("case", "item"), actor, decide.resume)
+
+
+def trigger(core: Core, id: str, name: str, *, actor: str | None = None) -> views.Receipt:
+    """Raise an exception from outside on a case or an item, for its rules to handle."""
+    name = checked_text(name, "a trigger's name")
+    return command(core, id, ("case", "item"), actor, lambda s, a: exceptions.trigger(s, a, name))

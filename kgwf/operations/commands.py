@@ -6,10 +6,15 @@ from typing import Any
 from kgwf import views
 from kgwf.core import finding
 from kgwf.core.core import Core
+from kgwf.core.transaction import Transaction
 from kgwf.errors import ConflictError, DataError
 from kgwf.history.receipts import receipt
+from kgwf.runtime import exceptions
 from kgwf.runtime.parts import Activity
+from kgwf.runtime.policies import RecordedRefusalError
+from kgwf.runtime.state import Case
 from kgwf.runtime.step import Step
+from kgwf.values import Iri
 
 
 def command(
@@ -25,10 +30,32 @@ def command(
         case, iri = finding.locate(core, id, *kinds)
         transaction.fire_overdue(case)
         activity = finding.activity(core, case, iri)
-        sealed = transaction.step(case, lambda step: decide(step, activity), who)
+        try:
+            sealed = transaction.step(case, lambda step: decide(step, activity), who)
+        except RecordedRefusalError as refusal:
+            _record(transaction, case, activity, refusal, who)
+            raise
         if sealed is None:
             raise ConflictError(f"this would change nothing in case {case.id}")
         return receipt(sealed, core.actors.name)
+
+
+def _record(
+    transaction: Transaction,
+    case: Case,
+    item: Activity,
+    refusal: RecordedRefusalError,
+    who: Iri | None,
+) -> None:
+    """A veto goes into history. A shape's refusal does only where rules could act on it."""
+
+    def note(step: Step) -> None:
+        if "policyName" in refusal.facts or exceptions.trees(step, item, "Violation"):
+            step.emit("TaskVetoed", item, step.by_actor(**refusal.facts))
+
+    if not transaction.nesting:  # a batch is refused as a whole
+        transaction.step(case, note, who)
+        transaction.commit()
 
 
 def page(limit: Any, offset: Any) -> slice:

@@ -9,8 +9,10 @@ from kgwf.core.finding import find_case
 from kgwf.core.lookups import select
 from kgwf.core.transaction import Transaction
 from kgwf.operations import breakers
-from kgwf.runtime import parts
+from kgwf.runtime import assigning, parts, staffing
 from kgwf.runtime.parts import Activity, short
+from kgwf.runtime.state import Case
+from kgwf.runtime.step import Step
 from kgwf.runtime.waiting import blocked_joins
 from kgwf.views import Reason
 
@@ -20,7 +22,9 @@ _TIMERS = {
     "reminder": "a reminder of '{}' is due",
     "retry": "'{}' has failed, and is tried again",
     "lease": "the lease on '{}' runs out",
+    "start": "'{}' is to be started",
 }
+_GOES_ON = "'{}' reads a change of the knowledge graph, and goes on"
 
 
 def why(core: Core, case_id: str) -> list[Reason]:
@@ -38,7 +42,7 @@ def why(core: Core, case_id: str) -> list[Reason]:
         if case.status == parts.SUSPENDED:
             reasons.append(Reason("suspended", "the case is suspended; `resume` lets it go on"))
         for activity in case.activities.values():
-            for kind, message in _waits(transaction, activity):
+            for kind, message in _waits(transaction, case, activity):
                 reasons.append(Reason(kind, message, activity.path or None, _item_id(activity)))
         for scope in case.activities.values():
             for task, message in blocked_joins(scope) if scope.net else ():
@@ -54,7 +58,7 @@ def _when(moment: datetime) -> str:
     return f"{moment:%Y-%m-%d %H:%M:%S} UTC"
 
 
-def _waits(transaction: Transaction, activity: Activity) -> Iterator[tuple[str, str]]:
+def _waits(transaction: Transaction, case: Case, activity: Activity) -> Iterator[tuple[str, str]]:
     facts, path = activity.facts, activity.path
     timers = activity.having(parts.TIMER)
     if "suspended" in facts:
@@ -65,20 +69,46 @@ def _waits(transaction: Transaction, activity: Activity) -> Iterator[tuple[str, 
             "message",
             f"'{path}' waits for the message '{message}'" + f" with the key '{key}'" * bool(key),
         )
+    elif "watching" in facts and activity.task.until:
+        yield "condition", f"'{path}' waits until this holds: {activity.task.until.text}"
     elif "worker" in facts:
         yield "handler", f"'{path}' is with the worker '{facts['worker']}'"
     elif "readyFor" in facts:
         yield "handler", _handler_wait(transaction, activity)
     elif "listed" in facts and not any(timer.facts["purpose"] == "retry" for timer in timers):
-        who = facts.get("startedBy")
-        by = f" by {transaction.core.actors.name(who)}" if who else ""
-        state = "is enabled" if activity.status == parts.ENABLED else f"was started{by}"
-        yield "item", f"'{path}' {state}, and waits for someone to complete it"
+        yield "item", _person_wait(Step(case, transaction.core, 0, transaction.now), activity)
     for timer in timers:
         deadline = timer.facts["deadline"]
         overdue = "due" in timer.facts and deadline <= transaction.now
         late = "; that is past, and `run` or `kgwf work` will fire it" * overdue
-        yield "timer", f"{_TIMERS[timer.facts['purpose']].format(path)} at {_when(deadline)}{late}"
+        yield (
+            "timer",
+            f"{_TIMERS.get(timer.facts['purpose'], _GOES_ON).format(path)} at {_when(deadline)}{late}",
+        )
+
+
+def _person_wait(step: Step, item: Activity) -> str:
+    path, rules = item.path, item.task.staffing
+    started = item.status != parts.ENABLED
+    if holder := item.facts.get("holder"):
+        name = step.host.actors.name(holder)
+        held = "was started by" if started else "is held by"
+        return f"'{path}' {held} {name}, and waits for them"
+    if rules is None:
+        return f"'{path}' is {parts.word(item.status)}, and waits for someone to complete it"
+    if assigning.is_unstaffed(step, item):
+        near = [w for w in staffing.everyone(step) if not staffing.lacks(rules, w)][:3]
+        but = "".join(f"; not {w.name}, as {staffing.objection(step, item, w)}" for w in near)
+        return f"'{path}' is for {staffing.wanted(rules)}, and no one qualifies{but}"
+    qualified = assigning.qualified(step, item)
+    free = [w.name for w in qualified if staffing.is_free(step, w)]
+    if qualified and not free:
+        return f"'{path}' is queued until someone is free: {_some([w.name for w in qualified])}"
+    return f"'{path}' is offered to {_some(free) or staffing.wanted(rules)}"
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:8]) + f" and {len(names) - 8} more" * (len(names) > 8)
 
 
 def _handler_wait(transaction: Transaction, item: Activity) -> str:

@@ -1,21 +1,20 @@
 """The worklist, and what is done to its items."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from itertools import islice
 from typing import Any
 
 from kgwf import views
 from kgwf.core import finding
 from kgwf.core.core import Core
-from kgwf.core.lookups import select
 from kgwf.core.texts import checked_text, note
 from kgwf.core.viewing import item_view
 from kgwf.errors import ConflictError, DataError
+from kgwf.operations import worklists
 from kgwf.operations.commands import command, page
-from kgwf.runtime import instances
+from kgwf.runtime import instances, staffing
 from kgwf.runtime import items as decide
-from kgwf.runtime.parts import ENABLED, STARTED, Activity, word
-from kgwf.runtime.state import Case
+from kgwf.runtime.parts import ENABLED, STALLED, STARTED, Activity, word
 from kgwf.runtime.step import Step
 
 _ITEM = ("item",)
@@ -25,39 +24,23 @@ def items(
     core: Core,
     case: str | None = None,
     *,
+    actor: str | None = None,
     status: str | None = None,
     limit: int | None = None,
     offset: int = 0,
 ) -> list[views.Item]:
-    """List the open items, oldest first. Suspended ones show only with `status="suspended"`."""
+    """List the open items by priority, then oldest first; with `actor`, that person's worklist.
+
+    Suspended ones show only with `status="suspended"`.
+    """
     if status not in (None, "enabled", "started", "suspended"):
         raise DataError(f"an open item is enabled, started or suspended, not {status!r}")
     window = page(limit, offset)
     with core.reading():
-        found = (
-            (of, item)
-            for of, item in _candidates(core, case, status == "suspended")
-            if item.is_item
-            and item.status in (ENABLED, STARTED)
-            and ("listed" in item.facts) == (status != "suspended")
-            and status in (None, "suspended", word(item.status))
-        )
+        found = worklists.candidates(core, case, actor, suspended=status == "suspended")
+        if status in ("enabled", "started"):
+            found = (each for each in found if word(each[1].status) == status)
         return [item_view(core, *each) for each in islice(found, window.start, window.stop)]
-
-
-def _candidates(
-    core: Core, case_id: str | None, suspended: bool
-) -> Iterator[tuple[Case, Activity]]:
-    if case_id is None and not suspended:
-        for _, iri in core.indexes.find("listed"):
-            yield from ((case, case.activities[iri]) for case in core.sound_cases([iri]))
-        return
-    if case_id is None:
-        cases = core.sound_cases(row[0] for row in select(core.store, "suspended-cases"))
-    else:
-        cases = iter([finding.find_case(core, case_id)])
-    for case in cases:
-        yield from ((case, activity) for activity in case.activities.values())
 
 
 def item(core: Core, item_id: str) -> views.Item:
@@ -119,8 +102,13 @@ def skip(
     actor: str | None = None,
 ) -> views.Receipt:
     """Go on without an item's work, optionally with outputs in its place."""
-    why = note(reason) or "it was not needed"
-    return command(core, item_id, _ITEM, actor, lambda s, i: decide.skip(s, i, data, why))
+
+    def skip_item(step: Step, item: Activity) -> None:
+        if item.is_item and item.status != STALLED:
+            staffing.check_actor(step, item)
+        decide.skip(step, item, data, note(reason) or "it was not needed")
+
+    return command(core, item_id, _ITEM, actor, skip_item)
 
 
 def cancel_item(
@@ -154,7 +142,14 @@ def force_complete(
 
 
 def _group(step: Step, task: str) -> Activity:
-    groups = [a for a in step.case.activities.values() if a.kind == "instances"]
+    groups, scopes = [], [step.case.root]
+    for scope in scopes:  # grows; it passes over the instances that are no sub-nets
+        for activity in scope.by_task.values():
+            if activity.kind != "instances":
+                scopes.append(activity)
+                continue
+            groups.append(activity)
+            scopes += activity.children.values() if activity.task.subnet else ()
     groups = [group for group in groups if group.status in (ENABLED, STARTED)]
     found = [g for g in groups if g.path == task] or [g for g in groups if g.task.name == task]
     if len(found) == 1:

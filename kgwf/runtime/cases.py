@@ -80,8 +80,7 @@ def cancel_region(step: Step, name: str, reason: str | None) -> None:
     step.emit("RegionCancelled", step.case.root, step.by_actor(regionName=name, reason=reason))
     for scope in list(step.case.activities.values()):
         if scope.net and step.is_live(scope) and (region := scope.net.regions.get(name)):
-            cancelling.cancel_tasks(step, scope, region.withdraws, why)
-            cancelling.remove_tokens(step, scope, region.empties, why)
+            cancelling.cancel_region(step, scope, region, why)
 
 
 def set_data(step: Step, activity: Activity, given: Mapping[str, Any]) -> None:

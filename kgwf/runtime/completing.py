@@ -1,11 +1,10 @@
 """Ends an activity's work and lets the flow go on."""
 
-from collections.abc import Mapping
 from typing import Any
 
 from kgwf.errors import ExpressionError
 from kgwf.model import Flow
-from kgwf.runtime import data, routing, scoping
+from kgwf.runtime import data, knowledge, policies, routing, scoping
 from kgwf.runtime.cancelling import cancel_children
 from kgwf.runtime.events import Writes
 from kgwf.runtime.incidents import close_incidents, open_incident
@@ -13,7 +12,7 @@ from kgwf.runtime.parts import Activity
 from kgwf.runtime.routing import Way
 from kgwf.runtime.starting import take_tokens
 from kgwf.runtime.step import Step
-from kgwf.values import Json, Value
+from kgwf.values import Json
 
 
 def complete(
@@ -33,11 +32,19 @@ def complete(
     done = type in ("TaskCompleted", "ActivityCompleted") and "reason" not in facts
     if task.undo and done and activity.kind != "instances":
         _record_undo(step, activity, outputs)
+    if "handles" in activity.facts:
+        facts |= {fact: activity.facts[fact] for fact in ("handles", "remaining")}
+    works = way is None and (done or type == "FlowResumed")
     try:
         if activity.in_flow and way is None:
-            way = _choose_way(step, activity, outputs)
-        elif activity.is_instance and way is None and (done or type == "FlowResumed"):
+            way = _choose_way(step, activity, outputs, facts)
+        elif activity.is_instance and works:
             facts |= _result(step, activity, outputs)
+        if task.update and works and activity.kind != "instances":
+            seen = data.overlaid(
+                data.as_completed(step, activity, outputs), way.assigned if way else {}
+            )
+            knowledge.update(step, activity, task.update, seen)
     except ExpressionError as error:
         step.emit(type, activity, facts | {"stalls": True}, outputs)
         open_incident(step, activity, "expression", "route", str(error))
@@ -58,20 +65,17 @@ def leave_by(step: Step, activity: Activity, flow: Flow, type: str, facts: dict[
     complete(step, activity, {}, facts, type=type, way=Way([flow], normal=False))
 
 
-def _own_values(activity: Activity, outputs: Writes) -> Mapping[str, Value]:
-    """Its local values. Copies of net variables are left out: a parallel task may have newer."""
-    task, declared = activity.task, activity.scope.running_net.variables
-    own = {n: v for n, v in activity.data.items() if n in task.variables or n not in declared}
-    local = {name: value for name, value in outputs.items() if scoping.stays_local(activity, name)}
-    return data.overlaid(scoping.defaults(task.variables) | own, local)
-
-
-def _choose_way(step: Step, activity: Activity, outputs: Writes) -> Way:
+def _choose_way(step: Step, activity: Activity, outputs: Writes, facts: dict[str, Any]) -> Way:
     task = activity.task
     if task.split == "AND" and not task.assignments:
         return Way(task.flows)
     written = {n: v for n, v in outputs.items() if not scoping.stays_local(activity, n)}
-    return routing.choose_way(step, activity.scope, task, written, _own_values(activity, outputs))
+    way = routing.choose_way(
+        step, activity.scope, task, written, data.own_values(activity, outputs)
+    )
+    if task.checks and (chosen := policies.choose(step, activity, outputs, way.assigned)):
+        facts["policyName"], way.flows = chosen
+    return way
 
 
 def _result(step: Step, instance: Activity, outputs: Writes) -> dict[str, Json]:

@@ -136,3 +136,18 @@ def overlaid(values: Mapping[str, Value], writes: Writes) -> Mapping[str, Value]
 
 def as_json(value: Value | None) -> Json:
     return value if isinstance(value, Json) else Json.of(value)
+
+
+def own_values(activity: Activity, outputs: Writes) -> Mapping[str, Value]:
+    """Its local values. Copies of net variables are left out: a parallel task may have newer."""
+    task, declared = activity.task, activity.scope.running_net.variables
+    own = {n: v for n, v in activity.data.items() if n in task.variables or n not in declared}
+    local = {name: value for name, value in outputs.items() if scoping.stays_local(activity, name)}
+    return overlaid(scoping.defaults(task.variables) | own, local)
+
+
+def as_completed(step: Step, activity: Activity, outputs: Writes) -> Mapping[str, Value]:
+    """Everything that its task can name, once it has these outputs."""
+    around = scoping.surroundings(step.case, activity)
+    values = {name: value for name, value in around.items() if name not in activity.task.variables}
+    return overlaid(values | dict(own_values(activity, outputs)), outputs)

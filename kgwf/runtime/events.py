@@ -13,7 +13,7 @@ from kgwf.vocab import EVENT, GIVEN, RDF, SET, WF, segment
 Writes = Mapping[str, Value | None]  # None unsets
 
 _UNSET = Iri(WF + "unset")
-ENABLING = frozenset({"TaskEnabled", "ActivityEnabled"})
+ENABLING = frozenset({"TaskEnabled", "ActivityEnabled", "TaskProposed"})
 
 
 @dataclass(slots=True)

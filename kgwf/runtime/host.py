@@ -1,21 +1,72 @@
 """What a decision needs from outside its case."""
 
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Protocol
 
+from kgwf.model import Spec, Task
+from kgwf.rules.verdict import Tree
 from kgwf.runtime.parts import Part
 from kgwf.store import Result
-from kgwf.values import Duration
+from kgwf.values import Duration, Iri
+from kgwf.views import Proposal
 
 if TYPE_CHECKING:
     from kgwf.runtime.step import Step
+
+Hook = Callable[[Proposal], object]
+
+
+@dataclass(frozen=True)
+class Person:
+    """A participant, who may be a system. Any other actor is one with no roles."""
+
+    iri: Iri
+    name: str
+    roles: frozenset[str] = frozenset()
+    capabilities: Mapping[str, int] = field(default_factory=dict)
+    capacity: int | None = None
+    system: bool = False
+
+
+class Directory(Protocol):
+    @property
+    def participants(self) -> Mapping[Iri, Person]:
+        """In the order of their names."""
+
+    def iri(self, name: str) -> Iri: ...
+
+    def name(self, iri: Iri) -> str: ...
+
+
+class Rulebooks(Protocol):
+    @property
+    def any(self) -> bool: ...
+
+    def tree_for(self, spec: Spec, task: Task | None, kind: str) -> Tree | None: ...
 
 
 class Host(Protocol):
     @property
     def default_timeout(self) -> Duration | None: ...
 
+    @property
+    def actors(self) -> Directory: ...
+
+    @property
+    def rules(self) -> Rulebooks: ...
+
     def answer(self, query: str) -> Result:
         """Over the store as the previous command left it."""
+
+    def holdings(self, person: Iri) -> int:
+        """How many items they held when the previous command ended."""
+
+    def workflow(self, name: str) -> Spec:
+        """Its current version. Raises NotFoundError."""
+
+    def call_hook(self, name: str, proposal: Proposal) -> object:
+        """Raises NotFoundError, and whatever the hook does."""
 
     def intercepts(self, step: "Step", timer: Part) -> bool:
         """Act on a timer that has just fired, in place of the runtime."""

@@ -5,7 +5,7 @@ from datetime import timedelta
 from typing import Any
 
 from kgwf.errors import ConflictError, ExpressionError
-from kgwf.runtime import completing, data, failures, instances, starting
+from kgwf.runtime import completing, data, failures, instances, policies, shapes, staffing, starting
 from kgwf.runtime.apply import is_suspended
 from kgwf.runtime.cancelling import cancel, cancel_children
 from kgwf.runtime.deadlines import set_timer
@@ -37,8 +37,12 @@ def check_active(step: Step, item: Activity) -> None:
 
 
 def check_workable(item: Activity) -> None:
+    if "pending" in item.facts:
+        raise ConflictError(f"{named(item)} is held back; `why` gives the reason")
     if not item.is_item:
         raise ConflictError(f"'{item.path}' is not a work item; the engine runs it")
+    if item.status == STALLED and not item.having(INCIDENT):
+        raise ConflictError(f"{named(item)} was completed")
     if item.status == STALLED:
         incident = item.having(INCIDENT)[0].facts
         what = "has failed" if incident["stage"] == "work" else "was completed"
@@ -52,6 +56,8 @@ def start(step: Step, item: Activity) -> None:
     _check_open(step, item)
     if item.status != ENABLED:
         raise ConflictError(f"{named(item)} is already started")
+    staffing.check_actor(step, item)
+    policies.check(step, item, "Starting", {})
     _start(step, item)
 
 
@@ -74,7 +80,14 @@ def complete(
 ) -> None:
     _check_open(step, item, lease)
     _check_single(item)
+    staffing.check_actor(step, item)
     checked = data.checked_outputs(step, item, outputs)
+    if item.task.shape:
+        shapes.check(step, item, checked)
+    if item.task.checks:
+        if item.status == ENABLED:
+            policies.check(step, item, "Starting", {})
+        policies.check(step, item, "Completing", checked)
     _start(step, item)
     completing.complete(step, item, checked, step.by_actor())
 
@@ -84,6 +97,7 @@ def fail(
 ) -> None:
     _check_open(step, item, lease)
     _check_single(item)
+    staffing.check_actor(step, item)
     _start(step, item)
     failures.fail(step, item, code, message)
 
@@ -92,6 +106,8 @@ def lease(step: Step, item: Activity, worker: str, duration: timedelta | None) -
     """Give a ready item to a worker; without a duration, for as long as this process lives."""
     if item.kind == "instances":
         starting.start(step, item)
+        return False
+    if item.status == ENABLED and item.task.checks and not policies.lets_start(step, item):
         return False
     if item.status != ENABLED:
         step.emit("TaskLeased", item, {"leasedTo": worker})

@@ -18,6 +18,7 @@ class Layout:
         # Most steps move one token along every arc. Their events leave that unsaid.
         self.usual_takes: dict[Task, dict[str, int]] = {}
         self.usual_gives: dict[Task, dict[str, int]] = {}
+        self.watches = False  # whether any task has a wf:until
         self.adopt(spec)
 
     def adopt(self, spec: Spec) -> Task:
@@ -25,12 +26,24 @@ class Layout:
         if known := self.tasks.get(spec.node):
             return known
         root = spec.root
-        caller = Task(root.name, root.iri, spec.node, root.name, root.label, subnet=root.name)
+        written = {
+            name for task in root.tasks.values() for name in (*task.outputs, *task.assignments)
+        }
+        caller = Task(
+            root.name,
+            root.iri,
+            spec.node,
+            root.name,
+            root.label,
+            subnet=root.name,
+            outputs=tuple(sorted(written & root.variables.keys())),
+        )
         for net in spec.nets.values():
             self.nets[net.node] = net
             self.places |= {place.node: place.name for place in net.places.values()}
             for task in (*net.tasks.values(), *([caller] if net is root else [])):
                 self.net_of[task] = net
+                self.watches |= task.until is not None
                 self._nets_beside[task] = spec.nets
                 self.usual_takes[task] = dict.fromkeys(task.preset, -1)
                 self.usual_gives[task] = {flow.place: 1 for flow in task.flows}

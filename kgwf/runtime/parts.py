@@ -79,6 +79,7 @@ class Activity(Part):
         "marks",
         "net",
         "path",
+        "results",
         "scope",
     )
     task: Task  # the root has none, and no one asks for it
@@ -94,6 +95,7 @@ class Activity(Part):
         super().__init__(id, parent or self, task)
         self.children: dict[Iri, Activity] = {}
         self.attached: dict[Iri, Part] = {}
+        self.results: dict[Iri, Part] = {}  # apart from the others, as there may be very many
         # The net instance that its task is in.
         self.scope: Activity = self if parent is None else parent if parent.net else parent.scope
         self.depth: int = self.scope.depth + 1 if parent else 0
@@ -128,7 +130,7 @@ class Activity(Part):
 
     @property
     def in_flow(self) -> bool:
-        """Whether it takes and gives tokens, as instances, undo steps and exceptions' worklets don't."""
+        """Whether it moves tokens, as instances, undo steps and exceptions' worklets don't."""
         facts = self.facts
         return "index" not in facts and "undoes" not in facts and "handles" not in facts
 
@@ -148,10 +150,16 @@ class Activity(Part):
     def is_item(self) -> bool:
         """Whether it is a work item. A multi-instance task may be one until it is started."""
         if self.kind != "instances":
-            return self.kind == "item"
+            return self.kind == "item" and "pending" not in self.facts
         task = self.task
         late = task.for_each is not None and task.for_each.created == "started"
         return late and self.status == ENABLED and not (task.subnet or task.routing)
+
+    @property
+    def priority(self) -> int:
+        written = self.task.priority
+        rank: int = self.facts.get("rank", written if isinstance(written, int) else 0)
+        return rank
 
     @property
     def running_net(self) -> Net:
@@ -159,6 +167,8 @@ class Activity(Part):
         return self.net
 
     def having(self, kind: Iri) -> list[Part]:
+        if kind == RESULT:
+            return list(self.results.values())
         return [part for part in self.attached.values() if part.facts["kind"] == kind]
 
     def lineage(self) -> Iterator["Activity"]:

@@ -4,23 +4,22 @@ from contextlib import suppress
 from typing import Any
 
 from kgwf import limits
+from kgwf.datatypes import coerce
 from kgwf.errors import ConflictError, ExpressionError
 from kgwf.model import START, Moment, Task, Timer
 from kgwf.net.firing import rule_of
-from kgwf.runtime import data, deadlines
+from kgwf.runtime import admission, data, deadlines
 from kgwf.runtime.cancelling import tokens_moved
 from kgwf.runtime.events import Writes
 from kgwf.runtime.incidents import close_incidents, open_incident
 from kgwf.runtime.parts import ENABLED, Activity
 from kgwf.runtime.step import Step, timer_of
 from kgwf.values import Iri, Json, lexical
+from kgwf.vocab import XSD
 
 
 def fires_by_itself(task: Task) -> bool:
-    """Routing and sub-net tasks do, unless they wait for a message or are a delay."""
-    if task.routing:
-        return not (task.awaits or task.timer)
-    return task.subnet is not None and not task.awaits
+    return task.eager
 
 
 def enable(
@@ -33,7 +32,10 @@ def enable(
     late = task.for_each is not None and task.for_each.created == "started"
     is_item = not (task.routing or task.subnet) and (late or not group)
     id = step.new_id()
-    step.emit("TaskEnabled" if is_item else "ActivityEnabled", id, facts, set=element or {})
+    type = "TaskEnabled" if is_item else "ActivityEnabled"
+    if is_item and not group and admission.is_needed(step, task):
+        type = "TaskProposed"
+    step.emit(type, id, facts, set=element or {})
     activity = step.case.activities[id]
     prepare(step, activity)
     return activity
@@ -43,6 +45,8 @@ def prepare(step: Step, activity: Activity) -> None:
     """Set its timers, have it wait for its message, and see that its inputs have values."""
     task = activity.task
     try:
+        if "pending" in activity.facts and not admission.admit(step, activity):
+            return
         _set_timers(step, activity, "enabled")
         if activity.status != ENABLED:
             _set_timers(step, activity, "started")
@@ -50,10 +54,34 @@ def prepare(step: Step, activity: Activity) -> None:
             _await_message(step, activity)
         if task.computed_inputs and activity.kind == "item" and activity.status == ENABLED:
             data.computed_inputs(step, activity)
+        if activity.kind == "item" and (task.priority or task.staffing):
+            _prepare_for_people(step, activity)
+        elif "runs" in activity.facts and activity.status == ENABLED:
+            _start_worklet(step, activity)
     except ExpressionError as error:
         open_incident(step, activity, "expression", "prepare", str(error))
     if activity.kind == "instances":
         step.touch(activity)
+
+
+def _prepare_for_people(step: Step, item: Activity) -> None:
+    task = item.task
+    if not isinstance(task.priority, int) and "rank" not in item.facts:
+        with data.explained("the priority", task.priority):
+            rank = coerce(data.evaluate(step, item, task.priority), XSD + "integer")
+        step.emit("PrioritySet", item, {"rank": rank or 0})
+    if task.staffing and task.staffing.starts_at and "startsWhenHeld" not in item.facts:
+        _set_timer(step, item, task.staffing.starts_at, "start", None)
+
+
+def _start_worklet(step: Step, activity: Activity) -> None:
+    endless = len(step.events) > limits.EVENTS_PER_COMMAND
+    reason = too_deep(activity) or endless * "its rules keep choosing worklets that end at once"
+    step.runaway = step.runaway or reason or None
+    if step.runaway:
+        open_incident(step, activity, "limit", "prepare", step.runaway)
+    else:
+        start(step, activity)
 
 
 def _set_timers(step: Step, activity: Activity, moment: Moment) -> None:

@@ -7,12 +7,25 @@ from typing import Any
 
 from kgwf.model import Net, Spec
 from kgwf.runtime.layout import layout_of
-from kgwf.runtime.parts import DETACHED, INCIDENT, TIMER, UNDO, Activity, Part
+from kgwf.runtime.parts import DETACHED, INCIDENT, RESULT, TIMER, UNDO, Activity, Part
 from kgwf.values import Iri, Value, encode
 from kgwf.vocab import CASE, RDF, VAR, WF, segment
 
 # Facts by which parts are found across cases.
-INDEXED = frozenset({"due", "listed", "readyFor", "awaiting", "worker", "open"})
+INDEXED = frozenset(
+    {
+        "due",
+        "listed",
+        "readyFor",
+        "awaiting",
+        "worker",
+        "open",
+        "holder",
+        "queuedFor",
+        "recruited",
+        "watching",
+    }
+)
 
 Posting = tuple[bool, str, Any, str, Iri]  # added or removed, fact, value, the part's age, its id
 NO_HASH = "0" * 64
@@ -130,7 +143,7 @@ class Case:
         if kind == UNDO:
             self.undos[part.id] = part
             return
-        parent.attached[part.id] = part
+        (parent.results if kind == RESULT else parent.attached)[part.id] = part
         if kind == INCIDENT:
             self.incidents[part.id] = part
         elif kind == TIMER:
@@ -140,13 +153,13 @@ class Case:
     def remove(self, part: Part) -> None:
         parent = part.parent
         if isinstance(part, Activity):
-            for attached in list(part.attached.values()):
+            for attached in [*part.attached.values(), *part.results.values()]:
                 self.remove(attached)
             del self.activities[part.id], parent.children[part.id]
             if parent.by_task.get(part.task.name) is part:
                 del parent.by_task[part.task.name]
         else:
-            for table in (parent.attached, self.timers, self.incidents, self.undos):
+            for table in (parent.attached, parent.results, self.timers, self.incidents, self.undos):
                 table.pop(part.id, None)
         self._note_whole(part, False)
 
@@ -161,6 +174,7 @@ class Case:
         for activity in self.activities.values():
             yield activity
             yield from activity.attached.values()
+            yield from activity.results.values()
         yield from self.undos.values()
 
     def lines(self) -> list[str]:

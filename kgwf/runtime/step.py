@@ -85,13 +85,16 @@ class StepWorld:
     step: Step
     scope: Activity
     finishing: str | None  # the task whose split is being decided
+    _last: tuple[str, Sequence[Sequence[Any]]] = ("", ())
 
     def ask(self, query: str) -> bool:
         return bool(self._answer(query).boolean)
 
     def rows(self, query: str) -> Sequence[Sequence[Any]]:
-        answer = self._answer(query)
-        return answer.rows or [tuple(triple) for triple in answer.triples]
+        if self._last[0] != query:  # the columns of one SELECT must come from one answer
+            answer = self._answer(query)
+            self._last = query, answer.rows or [tuple(triple) for triple in answer.triples]
+        return self._last[1]
 
     def _answer(self, query: str) -> Result:
         if self.step.stale:

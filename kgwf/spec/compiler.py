@@ -7,7 +7,11 @@ from kgwf.spec import routing
 from kgwf.spec.data import check_call, own_names, with_data
 from kgwf.spec.failure import with_failure
 from kgwf.spec.graph import Node, as_term, as_text, quoted
+from kgwf.spec.knowledge import with_knowledge
 from kgwf.spec.layout import NETS, Layout, not_found
+from kgwf.spec.people import note_performers, recruits_of, with_people
+from kgwf.spec.policies import check_policies, with_checks
+from kgwf.spec.rules import rules_of
 from kgwf.spec.variables import View, declared_prefixes, variables_of
 from kgwf.spec.waiting import as_period, with_waiting
 from kgwf.vocab import SPEC
@@ -34,8 +38,18 @@ def compile_workflow(workflow: Node, version: str) -> Compiled:
         net_view = replace(view, variables=variables[layout.net], timers=timers)
         own_regions = routing.regions_of(all_regions, layout)
         regions += own_regions.values()
-        nets[layout.net.name] = _net(layout, net_view, variables, own_regions)
-    spec = Spec(workflow.name, version, SPEC + version, nets, workflow.get("timeout", as_period))
+        nets[layout.net.name] = _net(layout, net_view, variables, own_regions, workflow)
+    note_performers(nets, layouts)
+    check_policies(workflow, layouts)
+    spec = Spec(
+        workflow.name,
+        version,
+        SPEC + version,
+        nets,
+        workflow.get("timeout", as_period),
+        recruits_of(workflow, replace(view, variables=variables[workflow])),
+        rules_of(workflow),
+    )
     return Compiled(
         spec, layouts, {name: view.prefixes[name] for name in view.used_prefixes}, regions
     )
@@ -84,14 +98,18 @@ def _variables(nets: list[Node]) -> dict[Node, dict[str, Variable]]:
 
 
 def _net(
-    layout: Layout, view: View, variables: dict[Node, dict[str, Variable]], regions: dict[str, Node]
+    layout: Layout,
+    view: View,
+    variables: dict[Node, dict[str, Variable]],
+    regions: dict[str, Node],
+    workflow: Node,
 ) -> Net:
     net = layout.net
     views = dict.fromkeys(layout.tasks, view)
     for node in layout.members:  # an undoing task sees the data of the work that it undoes
         if (undoer := node.part("undo")) and undoer in layout.undoers:
             views[undoer] = views[undoer].plus_names(*own_names(node))
-    written = {node: _task(node, layout, views[node]) for node in layout.tasks}
+    written = {node: _task(node, layout, views[node], workflow) for node in layout.tasks}
     for node, task in written.items():  # once every debt has its place
         written[node] = routing.with_cancellation(task, node, layout)
         if (subnet := node.part("subnet")) and subnet in variables:
@@ -122,7 +140,7 @@ def _net(
     )
 
 
-def _task(node: Node, layout: Layout, view: View) -> Task:
+def _task(node: Node, layout: Layout, view: View, workflow: Node) -> Task:
     subnet = node.part("subnet")
     task = Task(
         name=node.name,
@@ -142,4 +160,7 @@ def _task(node: Node, layout: Layout, view: View) -> Task:
         task, node, layout, guard_view.plus_names(*(() if task.for_each else task.computed_inputs))
     )
     task = with_waiting(task, node, layout, view)
-    return with_failure(task, node, layout)
+    task = with_knowledge(task, node, view)
+    task = with_people(task, node, view)
+    task = with_checks(task, node, layout, view, workflow)
+    return replace(with_failure(task, node, layout), rules=rules_of(node))

@@ -14,6 +14,7 @@ from kgwf.errors import StoreError
 from kgwf.model import Spec
 from kgwf.spec.compiler import Compiled, compile_workflow
 from kgwf.spec.graph import LABEL, TYPE, Graph, Node, quoted
+from kgwf.spec.knowledge import SHAPE_LINKS
 from kgwf.vocab import PREFIXES, SPEC, WF
 
 # Their values are data, or have versions of their own, and so are not part of the content.
@@ -45,6 +46,7 @@ def _is_part(predicate: str, value: Node) -> bool:
     if not value.iri:
         return predicate != _PREFIX
     inside = predicate.startswith(WF) and predicate not in (*_OUTSIDE, _PREFIX)
+    inside = inside or predicate in SHAPE_LINKS
     return inside and bool(value.properties) and value.wf is None
 
 
@@ -145,6 +147,10 @@ def labels(compiled: Compiled) -> list[str]:
 
 def restore(version: str, quads: Iterable[Quad]) -> Spec:
     """Compile a version again from its stored graph, without validating it again."""
+    return compile_workflow(workflow_of(version, quads), version).spec
+
+
+def workflow_of(version: str, quads: Iterable[Quad]) -> Node:
     spec = SPEC + version
     triples = [(quad.subject, quad.predicate, quad.object) for quad in quads]
     authored: dict[Any, Any] = {s: o for s, p, o in triples if p.value == _DEFINED_AS}
@@ -157,4 +163,4 @@ def restore(version: str, quads: Iterable[Quad]) -> Spec:
     roots = [o for s, p, o in triples if p.value == WF + "workflow" and s == NamedNode(spec)]
     if not roots or not isinstance(roots[0], NamedNode):
         raise StoreError(f"the store holds no version {version} of any workflow")
-    return compile_workflow(graph.node(roots[0]), version).spec
+    return graph.node(roots[0])

@@ -20,7 +20,7 @@ def with_waiting(task: Task, node: Node, layout: Layout, net_view: View) -> Task
     view = net_view.plus(task.variables).plus_names(*own_names(node))
     timer = awaits = None
     if part := node.part("timer"):
-        timer = _timer(part, view)
+        timer = timer_of(part, view)
         if (target := part.part("onExpiry")) and target.wf != "continue":
             timer = replace(timer, on_expiry=layout.flow(node, target))
         if not part.has("onExpiry") and not task.routing:
@@ -32,7 +32,7 @@ def with_waiting(task: Task, node: Node, layout: Layout, net_view: View) -> Task
             part.refuse("a routing task is never started; remove `wf:from wf:Started`")
     if part := node.part("awaits"):
         awaits = Awaits(part.get_or("message", as_text, ""), view.expression(part, "key"))
-    ranked = [(part.rank(), _timer(part, view)) for part in node.parts("reminder")]
+    ranked = [(part.rank(), timer_of(part, view)) for part in node.parts("reminder")]
     reminders = {(rank, _content(reminder)): reminder for rank, reminder in ranked}
     in_order = tuple(reminders[key] for key in sorted(reminders))
     return replace(task, timer=timer, awaits=awaits, reminders=in_order)
@@ -57,7 +57,7 @@ def _as_deadline(value: Node | Literal) -> datetime | date:
     return cast(date, coerce(text, XSD + ("dateTime" if len(text) > 10 else "date")))
 
 
-def _timer(node: Node, view: View) -> Timer:
+def timer_of(node: Node, view: View) -> Timer:
     when = (
         node.get("after", as_duration)
         or node.get("at", _as_deadline)

@@ -1,0 +1,171 @@
+"""A task's own SELECT and update, which read and change the knowledge graph.
+
+An update is never run. Its templates become CONSTRUCT queries, so that what it changes is known
+before anything is written, and can be committed with the task's step.
+"""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+from kgwf import limits
+from kgwf.errors import ExpressionError, QueryError
+from kgwf.expressions import nodes
+from kgwf.expressions.base import World
+from kgwf.expressions.patterns import Pattern
+from kgwf.expressions.tokens import Fault, Token, scan
+from kgwf.text import place
+from kgwf.values import Json, Value, decode
+
+_UPDATE_FORMS = (
+    "INSERT DATA {…}, DELETE DATA {…}, DELETE WHERE {…} or DELETE {…} INSERT {…} WHERE {…}"
+)
+
+
+@contextmanager
+def _faults(text: str) -> Iterator[None]:
+    try:
+        yield
+    except Fault as fault:
+        where = f"{place(text, fault.offset)}: " if 0 < fault.offset <= len(text) else ""
+        raise ExpressionError(where + fault.sentence) from None
+    except QueryError as error:
+        raise ExpressionError(str(error)) from None
+
+
+def _body(text: str, prefixes: Mapping[str, str]) -> tuple[list[Token], dict[str, str]]:
+    """The tokens after any PREFIX lines, and the prefixes with these."""
+    if len(text) > limits.EXPRESSION_CHARACTERS:
+        raise Fault(0, f"it may have {limits.EXPRESSION_CHARACTERS:,} characters at most")
+    tokens, known = scan(text), dict(prefixes)
+    while len(tokens) > 3 and tokens[0].key == "PREFIX" and tokens[2].kind == "iri":
+        known[tokens[1].text.rstrip(":")] = tokens[2].text[1:-1]
+        del tokens[:3]
+    return tokens, known
+
+
+def _rows(pattern: Pattern, values: Mapping[str, Value], world: World) -> Sequence[Sequence[Any]]:
+    with _faults(""):
+        return world.rows(nodes.bound(pattern, values, world))
+
+
+class Select:
+    """`columns` are the variables that it sets. The other declared ones are bound in it."""
+
+    def __init__(self, text: str, prefixes: Mapping[str, str], declared: Collection[str]) -> None:
+        self.text = text
+        with _faults(text):
+            tokens, known = _body(text, prefixes)
+            if not tokens or tokens[0].key != "SELECT":
+                raise Fault(0, "write a SELECT query")
+            self.columns = list(_projected(tokens))
+            if not self.columns:
+                raise Fault(0, "name the variables to set after SELECT, in place of *")
+            form = f"SELECT ?{' ?'.join(self.columns)} {{"
+            # Blanks in place of the PREFIX lines keep the places of faults right.
+            body = " " * tokens[0].start + text[tokens[0].start :] + "\n}"
+            self.pattern = Pattern(body, known, set(declared) - set(self.columns), form)
+        self.prefixes = self.pattern.prefixes.keys() & prefixes.keys()
+
+
+def _projected(tokens: Sequence[Token]) -> Iterator[str]:
+    for before, token in pairwise(tokens):
+        if token.context == "clause" and token.key in ("WHERE", "FROM"):
+            return
+        if token.key == "{":
+            return
+        if token.kind == "variable" and (token.context == "clause" or before.key == "AS"):
+            yield token.text[1:]
+
+
+@dataclass(frozen=True)
+class Column:
+    """One variable of a SELECT, as an expression. With no row it is unset."""
+
+    select: Select
+    position: int
+    gathers: bool  # into a JSON list, of all rows
+
+    @property
+    def text(self) -> str:
+        return self.select.text
+
+    def evaluate(self, values: Mapping[str, Value], world: World) -> Value | None:
+        terms = [row[self.position] for row in _rows(self.select.pattern, values, world)]
+        found = [None if term is None else decode(term) for term in terms]
+        if self.gathers:
+            return Json.of(found)
+        if len(set(terms)) > 1:
+            raise ExpressionError(
+                f"the query gives {len(terms)} rows. Add ORDER BY and LIMIT 1, or declare the "
+                "variable as rdf:JSON to get a list."
+            )
+        return found[0] if found else None
+
+    def holds(self, values: Mapping[str, Value], world: World) -> bool:
+        return self.evaluate(values, world) is True
+
+
+class GraphUpdate:
+    def __init__(self, text: str, prefixes: Mapping[str, str], declared: Collection[str]) -> None:
+        self.text = text
+        self._steps: list[tuple[bool, Pattern]] = []  # inserts or deletes, and what
+        with _faults(text):
+            tokens, known = _body(text, prefixes)
+            for operation in _operations(text, tokens):
+                self._add(operation, known, declared)
+        used = {prefix for _, pattern in self._steps for prefix in pattern.prefixes}
+        self.prefixes = used & prefixes.keys()
+
+    def _add(
+        self, blocks: dict[str, str], prefixes: Mapping[str, str], declared: Collection[str]
+    ) -> None:
+        forms = tuple(blocks)
+        where = blocks.get("WHERE") or blocks.get("DELETE WHERE") or "{}"
+        modifies = (("DELETE", "INSERT", "WHERE"), ("DELETE", "WHERE"), ("INSERT", "WHERE"))
+        if forms not in (*modifies, ("INSERT DATA",), ("DELETE DATA",), ("DELETE WHERE",)):
+            raise Fault(0, f"write {_UPDATE_FORMS}")
+        only_deletes = forms == ("DELETE WHERE",) and not any(adds for adds, _ in self._steps)
+        if self._steps and where.strip("{} \n\t") and not only_deletes:
+            raise Fault(
+                0, "a WHERE would not see what the operations before it change; put it first"
+            )
+        for form, template in blocks.items():
+            if form != "WHERE":
+                try:
+                    pattern = Pattern(f"{template} WHERE {where}", prefixes, declared, "CONSTRUCT ")
+                except Fault as fault:
+                    raise Fault(0, f"in {form}: {fault}") from None
+                if "DATA" in form and (unknown := pattern.variables - {*declared, "case"}):
+                    raise Fault(0, f"?{min(unknown)} is not a declared variable")
+                self._steps.append((form.startswith("INSERT"), pattern))
+
+    def changes(self, values: Mapping[str, Value], world: World) -> list[tuple[bool, Any]]:
+        return [(adds, row) for adds, what in self._steps for row in _rows(what, values, world)]
+
+
+def _operations(text: str, tokens: Sequence[Token]) -> list[dict[str, str]]:
+    """For each operation, its blocks in braces by the keywords before them."""
+    operations: list[dict[str, str]] = [{}]
+    words: list[str] = []
+    depth = start = 0
+    for token in tokens:
+        if token.key == "{":
+            start = start if depth else token.start
+            depth += 1
+        elif token.key == "}":
+            depth -= 1
+            if not depth:
+                operations[-1][" ".join(words)] = text[start : token.end]
+                words = []
+        elif not depth and token.key == ";" and not words:
+            operations.append({})
+        elif not depth and token.key in ("INSERT", "DELETE", "DATA", "WHERE"):
+            words.append(token.key)
+        elif not depth:
+            raise Fault(token.start, f"{token.text} is not allowed here; write {_UPDATE_FORMS}")
+    if words or not operations[0]:
+        raise Fault(0, f"write {_UPDATE_FORMS}")
+    return [operation for operation in operations if operation]

@@ -1,0 +1,162 @@
+"""Participants, and the handing of items from one to another."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from kgwf import views
+from kgwf.core.core import Core
+from kgwf.core.texts import checked_text
+from kgwf.errors import ConflictError, DataError, NotFoundError
+from kgwf.operations import knowledge
+from kgwf.operations.commands import command
+from kgwf.runtime import assigning, cases, items
+from kgwf.runtime.host import Person
+from kgwf.runtime.parts import Activity
+from kgwf.runtime.step import Step
+from kgwf.store import Delta
+from kgwf.text import suggest
+from kgwf.values import Iri, Value, encode
+from kgwf.vocab import ACTOR, KNOWLEDGE, RDF, WF, segment
+
+_ADDED = KNOWLEDGE + "participants"
+_ITEM = ("item",)
+
+
+def _whole(number: Any, what: str, least: int = -(2**31)) -> int:
+    if type(number) is not int or not least <= number < 2**31:
+        raise DataError(
+            f"{what} must be a whole number{', 0 or more' * (not least)}, not {number!r:.60}"
+        )
+    return number
+
+
+def _roles(roles: Sequence[str]) -> list[str]:
+    return [checked_text(role, "a role") for role in ([roles] if isinstance(roles, str) else roles)]
+
+
+def _view(core: Core, person: Person) -> views.Participant:
+    return views.Participant(
+        person.name,
+        person.iri,
+        sorted(person.roles),
+        dict(sorted(person.capabilities.items())),
+        person.capacity,
+        person.system,
+        core.holdings(person.iri),
+    )
+
+
+def participants(core: Core) -> list[views.Participant]:
+    """List the participants: those in the knowledge graph, and those that were added."""
+    with core.reading():
+        return [_view(core, person) for person in core.actors.participants.values()]
+
+
+def add_participant(
+    core: Core,
+    name: str,
+    roles: Sequence[str] = (),
+    *,
+    capabilities: Mapping[str, int] | None = None,
+    capacity: int | None = None,
+    system: bool = False,
+) -> views.Participant:
+    """Add a participant to the knowledge graph, or replace one that was added this way."""
+    iri = Iri(ACTOR + segment(checked_text(name, "a participant's name")))
+    levels = {
+        checked_text(c, "a capability"): _whole(n, "a level")
+        for c, n in (capabilities or {}).items()
+    }
+    bound = None if capacity is None else _whole(capacity, "a capacity", 0)
+    person = Person(iri, name, frozenset(_roles(roles)), levels, bound, bool(system))
+    said: list[tuple[str, str, Value]] = [(iri, RDF + "type", Iri(WF + "Participant"))]
+    said += [(iri, RDF + "type", Iri(WF + "System"))] * person.system
+    said += [(iri, WF + "hasRole", role) for role in person.roles]
+    said += [(iri, WF + "capacity", bound)] if bound is not None else []
+    for capability, level in levels.items():
+        node = Iri(f"{iri}/{segment(capability)}")
+        said += [(iri, WF + "hasCapability", node), (node, WF + "name", capability)]
+        said.append((node, WF + "level", level))
+    with core.transaction() as transaction:
+        if core.actors.iri(name) != iri:
+            raise _from_a_file(name)
+        lines = [f"<{subject}> <{predicate}> {encode(value)}" for subject, predicate, value in said]
+        deltas = [
+            Delta(_ADDED, removed=_lines_of(core, iri), exact=False),
+            Delta(_ADDED, lines, exact=False),
+        ]
+        knowledge.change(transaction, [*deltas, core.actors.introduce(iri)])
+        return _view(core, person)
+
+
+def remove_participant(core: Core, name: str) -> None:
+    """Remove a participant that was added. What they hold stays theirs until it is reassigned."""
+    with core.transaction() as transaction:
+        iri = core.actors.iri(name)
+        if iri not in core.actors.participants:
+            names = [person.name for person in core.actors.participants.values()]
+            raise NotFoundError(f"no participant is named '{name}'.{suggest(name, names)}")
+        if not (lines := _lines_of(core, iri)):
+            raise _from_a_file(name)
+        knowledge.change(transaction, [Delta(_ADDED, removed=lines, exact=False)])
+
+
+def _from_a_file(name: str) -> ConflictError:
+    return ConflictError(
+        f"'{name}' comes from a file; change that, and load it again with load_data"
+    )
+
+
+def _lines_of(core: Core, iri: Iri) -> list[str]:
+    quads = core.store.match(iri, None, None, _ADDED)
+    for quad in [quad for quad in quads if quad.predicate.value == WF + "hasCapability"]:
+        quads += core.store.match(str(quad.object)[1:-1], None, None, _ADDED)
+    return [str(quad.triple) for quad in quads]
+
+
+def recruit(
+    core: Core, case_id: str, name: str, roles: Sequence[str] = (), *, actor: str | None = None
+) -> views.Receipt:
+    """Make someone a participant, with these roles, in one case alone."""
+    iri, held = core.actors.iri(name), frozenset(_roles(roles))
+
+    def decide(step: Step, root: Activity) -> None:
+        cases.expect_open(step, "given a participant")
+        assigning.recruit_as(step, root, iri, held, asked=True)
+
+    return command(core, case_id, ("case",), actor, decide)
+
+
+def claim(core: Core, item_id: str, actor: str) -> views.Receipt:
+    """Take an offered item, so that no one else can."""
+    return command(core, item_id, _ITEM, checked_text(actor, "an actor's name"), assigning.claim)
+
+
+def release(core: Core, item_id: str, *, actor: str | None = None) -> views.Receipt:
+    """Give an item back, to be offered or allocated again."""
+    return command(core, item_id, _ITEM, actor, assigning.release)
+
+
+def delegate(core: Core, item_id: str, to: str, *, actor: str | None = None) -> views.Receipt:
+    """As its holder, pass an item on to someone who qualifies."""
+    iri = core.actors.iri(to)
+    return command(core, item_id, _ITEM, actor, lambda s, item: assigning.delegate(s, item, iri))
+
+
+def reassign(core: Core, item_id: str, to: str, *, actor: str | None = None) -> views.Receipt:
+    """Give an item to someone who qualifies, whoever holds it now."""
+    iri = core.actors.iri(to)
+    return command(core, item_id, _ITEM, actor, lambda s, item: assigning.reassign(s, item, iri))
+
+
+def set_priority(
+    core: Core, item_id: str, priority: int, *, actor: str | None = None
+) -> views.Receipt:
+    """Give an item a priority. Higher ones come first; the usual one is 0."""
+    rank = _whole(priority, "a priority")
+
+    def decide(step: Step, item: Activity) -> None:
+        items.check_workable(item)
+        step.emit("PrioritySet", item, step.by_actor(rank=rank))
+
+    return command(core, item_id, _ITEM, actor, decide)

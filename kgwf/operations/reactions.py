@@ -1,0 +1,92 @@
+"""What follows from a step and needs more than its own case: people, rules, messages, the graph."""
+
+from functools import partial
+
+from kgwf import limits
+from kgwf.core.core import Core, Reactions
+from kgwf.core.transaction import Transaction
+from kgwf.operations import allocation, breakers, knowledge, messages
+from kgwf.operations.leases import isolated
+from kgwf.runtime import assigning, conditions, exceptions, repairs
+from kgwf.runtime.events import Event
+from kgwf.runtime.parts import Part, case_id_of
+from kgwf.runtime.settle import settle
+from kgwf.runtime.step import Step
+
+_RESUME = "resume "
+
+
+def _after_step(transaction: Transaction, step: Step) -> None:
+    case, events = step.case, step.events
+    seen = 0
+    while True:
+        while seen < len(events):
+            _react(transaction, step, events[seen])
+            if step.touched:
+                settle(step)
+            seen += 1
+        messages.deliver_kept(transaction, step)
+        if case.layout.watches:
+            conditions.review(step)
+        if seen == len(events):
+            break
+    breakers.count_outcomes(transaction, step)
+    if case.postings:
+        allocation.note_freed(transaction, step)
+
+
+def _react(transaction: Transaction, step: Step, event: Event) -> None:
+    core, case = transaction.core, step.case
+    if event.task and event.task.staffing and event.type in allocation.OFFERS:
+        allocation.offer(transaction, step, event)
+    elif event.type == "CaseLaunched" and case.root.net:
+        for number, wanted in enumerate(case.spec.recruits, 1):
+            assigning.recruit(step, case.root, wanted, number)
+    elif event.type == "KnowledgeChanged":
+        knowledge.write_update(transaction, event)
+    elif event.type == "TimerSet" and event.facts["purpose"].startswith(_RESUME):
+        transaction.afterwards.append(partial(_resume, core, case.id))
+    if core.rules.any:
+        exceptions.react(step, event)
+
+
+def _resume(core: Core, case_id: str) -> None:
+    with isolated(core, case_id) as transaction:
+        if case := core.case(case_id):
+            transaction.fire_overdue(case)
+
+
+def _count(core: Core, step: Step) -> None:
+    """Tasks that change the graph and tasks that read it could keep each other going for ever."""
+    core.follow_on_steps[step.case.id] += 1
+    if core.follow_on_steps[step.case.id] > limits.FOLLOW_ON_STEPS:
+        step.runaway = (
+            f"changes of the knowledge graph have moved the case {limits.FOLLOW_ON_STEPS:,} times "
+            "with nothing to wait for, so this looks like an endless loop. Resolve the incident to "
+            "go on, or cancel the case."
+        )
+
+
+def _on_timer(core: Core, step: Step, timer: Part) -> bool:
+    purpose, activity = timer.facts["purpose"], timer.parent
+    if purpose == "start":
+        assigning.start_if_due(step, activity)
+    elif purpose.startswith(_RESUME):
+        _count(core, step)
+        repairs.retry(step, activity, purpose.removeprefix(_RESUME))
+    else:
+        return purpose == "expiry" and exceptions.handle(step, activity, "Timeout")
+    return True
+
+
+def _after_knowledge(core: Core) -> None:
+    """Ask every waiting condition again, and serve every queue."""
+    watching = dict.fromkeys(case_id_of(iri) for _, iri in core.indexes.find("watching"))
+    for case in core.sound_cases(watching):
+        with isolated(core, case.id) as transaction:
+            transaction.fire_overdue(case)
+            transaction.step(case, partial(_count, core))  # every step reviews its conditions
+    allocation.serve(core, None)
+
+
+REACTIONS = Reactions(_after_step, _on_timer, _after_knowledge)

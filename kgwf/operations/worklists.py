@@ -1,0 +1,103 @@
+"""Finds the open items in order, and those that are for one person.
+
+The index of listed items has a heading for each priority and audience, so the first page of a
+worklist costs the same however many items there are for others, or after it.
+"""
+
+from collections.abc import Iterable, Iterator
+from heapq import merge
+from itertools import groupby
+
+from kgwf.core import finding
+from kgwf.core.core import Core
+from kgwf.core.indexes import Index
+from kgwf.core.lookups import select
+from kgwf.runtime import staffing
+from kgwf.runtime.apply.publishing import ANYONE
+from kgwf.runtime.host import Person
+from kgwf.runtime.layout import layout_of, spec_node
+from kgwf.runtime.parts import ENABLED, STARTED, Activity, case_id_of
+from kgwf.runtime.state import Case
+from kgwf.runtime.step import Step
+from kgwf.values import Iri
+from kgwf.vocab import SPEC
+
+Found = Iterator[tuple[Case, Activity]]
+
+
+def _priority(heading: str) -> int:
+    return -int(heading.partition(" ")[0])
+
+
+def in_order(index: Index, headings: Iterable[str]) -> Iterator[Iri]:
+    for _, equals in groupby(sorted(headings, key=_priority), _priority):
+        yield from (iri for _, iri in merge(*(index.get(heading, ()) for heading in equals)))
+
+
+def may_be_for(core: Core, heading: str, person: Person) -> bool:
+    audience = heading.partition(" ")[2]
+    if not audience.startswith(SPEC):
+        return audience in (ANYONE, person.iri)
+    rules = layout_of(core.specs(spec_node(audience))).tasks[audience].staffing
+    return rules is None or staffing.lacks(rules, person) is None
+
+
+def candidates(core: Core, case_id: str | None, actor: str | None, *, suspended: bool) -> Found:
+    who = None if actor is None else core.actors.iri(actor)
+    if case_id is not None:
+        found = _of_cases([finding.find_case(core, case_id)], suspended)
+    elif suspended:
+        cases = core.sound_cases(row[0] for row in select(core.store, "suspended-cases"))
+        found = _of_cases(cases, suspended)
+    else:
+        found = _listed(core, who)
+    return (each for each in found if who is None or _is_for(core, *each, who))
+
+
+def _order(found: tuple[Case, Activity]) -> tuple[int, str]:
+    return -found[1].priority, found[1].facts["since"]
+
+
+def _of_cases(cases: Iterable[Case], suspended: bool) -> Found:
+    found = [
+        (case, item)
+        for case in cases
+        for item in case.activities.values()
+        if item.is_item and item.status in (ENABLED, STARTED)
+        if ("listed" in item.facts) != suspended
+    ]
+    return iter(sorted(found, key=_order))
+
+
+def _listed(core: Core, who: Iri | None) -> Found:
+    index = core.indexes["listed"]
+    headings: Iterable[str] = index
+    own: list[tuple[Case, Activity]] = []
+    if who:
+        person = core.actors.participants.get(who) or Person(who, core.actors.name(who))
+        headings = [heading for heading in index if may_be_for(core, heading, person)]
+        # In a case that they were made for, they have further roles.
+        recruits = dict.fromkeys(case_id_of(iri) for _, iri in core.indexes.find("recruited", who))
+        seen = set(headings)
+        own = [
+            f
+            for f in _of_cases(core.sound_cases(recruits), False)
+            if f[1].facts["listed"] not in seen
+        ]
+    found = (
+        (case, case.activities[iri])
+        for iri in in_order(index, headings)
+        for case in core.sound_cases([iri])
+    )
+    return merge(found, own, key=_order) if own else found
+
+
+def _is_for(core: Core, case: Case, item: Activity, who: Iri) -> bool:
+    if holder := item.facts.get("holder"):
+        return core.actors.name(holder) == core.actors.name(who)
+    task = item.task
+    if task.staffing is None:
+        return not (task.handler or task.awaits or task.until)
+    step = Step(case, core, 0, core.now())
+    person = staffing.person(step, who)
+    return staffing.is_free(step, person) and not staffing.objection(step, item, person)

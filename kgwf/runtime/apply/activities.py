@@ -1,0 +1,148 @@
+"""Events in the life of an activity."""
+
+from kgwf.model import START
+from kgwf.runtime import parts, scoping
+from kgwf.runtime.apply.base import applies, assign, attach, copy, move, write
+from kgwf.runtime.apply.people import note_deed
+from kgwf.runtime.apply.workers import drop_lease, leased
+from kgwf.runtime.events import Event
+from kgwf.runtime.parts import DETACHED, ENABLED, STALLED, STARTED, Activity, Part
+from kgwf.runtime.state import Case
+from kgwf.values import Iri
+from kgwf.vocab import ITEM
+
+
+def create(case: Case, event: Event) -> Activity:
+    facts = event.facts
+    parent = case.activities[facts.get("within", case.iri)]
+    if "undoes" in facts:
+        task = case.undos[facts["undoes"]].task
+    elif "handles" in facts:
+        task = case.layout.adopt(case.specs(facts["version"]))
+    elif "index" in facts:
+        task = parent.task
+        case.put(parent, "instances", facts["index"])
+    else:
+        task = case.layout.written[parent.running_net.node, facts["task"]]
+    activity = Activity(event.subject, parent, task, facts.get("index"), "undoes" in facts)
+    activity.facts = {"status": ENABLED, "since": event.id, "enabledAt": event.at}
+    if "handles" in facts:
+        activity.facts["runs"] = facts["version"]
+    for fact in ("index", "undoes", "handles", "remaining"):
+        if fact in facts:
+            activity.facts[fact] = facts[fact]
+    case.add(activity)
+    return activity
+
+
+@applies("TaskEnabled", "ActivityEnabled", "TaskProposed")
+def _enabled(case: Case, activity: Activity, event: Event) -> None:
+    case.put(activity, "pending", event.type == "TaskProposed" or None)
+    assign(case, activity, event.set)
+    if "undoes" in event.facts:
+        case.put(case.undos[event.facts["undoes"]], "undoneBy", activity.id)
+
+
+def _take_tokens(case: Case, activity: Activity, event: Event) -> None:
+    if activity.in_flow:
+        move(case, activity.scope, event, case.layout.usual_takes[activity.task])
+    case.put(activity, "status", STARTED)
+
+
+@applies("TokensTaken")
+def _tokens_taken(case: Case, activity: Activity, event: Event) -> None:
+    _take_tokens(case, activity, event)
+    assign(case, activity, event.set)
+
+
+@applies("TaskStarted", "ActivityStarted")
+def _started(case: Case, activity: Activity, event: Event) -> None:
+    _take_tokens(case, activity, event)
+    if activity.kind == "item":
+        assign(case, activity, scoping.copied_inputs(case, activity) | dict(event.set))
+        if "actor" in event.facts:
+            case.put(activity, "holder", event.facts["actor"])
+            note_deed(case, activity, event)
+        if "leasedTo" in event.facts:
+            leased(case, activity, event)
+    elif activity.kind == "subnet":
+        assign(case, activity, dict.fromkeys(activity.data) | dict(event.set))
+        case.run_net(activity, scoping.net_to_run(case, activity))
+        case.move(activity, {START: 1})
+
+
+@applies("TaskCompleted", "TaskSkipped", "ActivityCompleted", "FlowResumed", "ErrorCaught")
+def _completed(case: Case, activity: Activity, event: Event) -> None:
+    scope, task = activity.scope, activity.task
+    stalls = "stalls" in event.facts
+    if task.remembered and event.type == "TaskCompleted":
+        note_deed(case, activity, event)
+    if activity.net:
+        # Its net is over: what it holds from here on are the task's own variables.
+        case.run_net(activity, None)
+        assign(case, activity, {n: None for n in activity.data if n not in task.variables})
+    for name, value in event.given.items():
+        if not scoping.stays_local(activity, name):
+            write(case, scope, {name: value})
+        elif stalls:
+            case.assign(activity, name, value)
+    if stalls:
+        case.put(activity, "status", STALLED)
+        case.put(activity, "holder", None)
+        drop_lease(case, activity)
+        _drop_attached(case, activity)
+        return
+    if activity.in_flow:
+        write(case, scope, event.set)
+        move(case, scope, event, case.layout.usual_gives[task])
+    elif activity.is_instance:
+        _count_instance(case, activity, event)
+    elif "undoes" in activity.facts:
+        case.remove(case.undos[activity.facts["undoes"]])
+    _left(case, activity, event)
+
+
+def _count_instance(case: Case, instance: Activity, event: Event) -> None:
+    group = instance.parent
+    if event.type != "TaskSkipped":
+        case.put(group, "finished", group.facts.get("finished", 0) + 1)
+    if "result" in event.facts and group.status == STARTED:
+        result = Part(Iri(instance.id.replace(ITEM, ITEM + "result-")), group)
+        attach(case, result, parts.RESULT, event, "result")
+        case.put(result, "index", instance.facts["index"])
+
+
+@applies("TaskWithdrawn", "TaskCancelled", "ActivityCancelled", "InstancesFinished")
+def _left(case: Case, activity: Activity, event: Event) -> None:
+    scope, task = activity.scope, activity.task
+    if activity.attached and activity.in_flow and task.timer:
+        timers = activity.having(parts.TIMER)
+        if any(timer.facts["purpose"] == "expiry" for timer in timers):
+            case.mark(scope, "timerClosed", task.name, True)
+    if not activity.children:
+        case.remove(activity)
+        return
+    case.put(activity, "status", DETACHED)
+    del scope.by_task[task.name]
+    _drop_attached(case, activity)
+
+
+def _drop_attached(case: Case, activity: Activity) -> None:
+    for part in [*activity.attached.values(), *activity.results.values()]:
+        case.remove(part)
+
+
+@applies("InstancesPlanned", "InstanceFailed")
+def _planned(case: Case, group: Activity, event: Event) -> None:
+    copy(case, group, event, "needed", "allowed", "errorCode", "reason")
+    if event.type == "InstancesPlanned":
+        case.put(group, "instances", 0)
+
+
+@applies("UndoRecorded")
+def _undo_recorded(case: Case, activity: Activity, event: Event) -> None:
+    task = case.layout.net_of[activity.task].tasks[activity.task.undo or ""]
+    record = Part(event.facts["record"], case.root, task)
+    attach(case, record, parts.UNDO, event)
+    case.put(record, "path", activity.path)
+    assign(case, record, event.set)

@@ -1,0 +1,48 @@
+"""The table of appliers, and the changes that several of them make."""
+
+import json
+from collections.abc import Callable
+
+from kgwf.runtime import scoping
+from kgwf.runtime.events import Event, Writes
+from kgwf.runtime.parts import Activity, Part
+from kgwf.runtime.state import Case
+from kgwf.values import Iri
+
+Applier = Callable[[Case, Activity, Event], None]
+APPLIERS: dict[str, Applier] = {}
+
+
+def applies(*types: str) -> Callable[[Applier], Applier]:
+    def register(applier: Applier) -> Applier:
+        APPLIERS.update(dict.fromkeys(types, applier))
+        return applier
+
+    return register
+
+
+def copy(case: Case, part: Part, event: Event, *facts: str) -> None:
+    for fact in facts:
+        if fact in event.facts:
+            case.put(part, fact, event.facts[fact])
+
+
+def assign(case: Case, part: Part, writes: Writes) -> None:
+    for name, value in writes.items():
+        case.assign(part, name, value)
+
+
+def write(case: Case, scope: Activity, writes: Writes) -> None:
+    for name, value in writes.items():
+        case.assign(scoping.holder(case, scope, name), name, value)
+
+
+def move(case: Case, scope: Activity, event: Event, usual: dict[str, int]) -> None:
+    tokens = event.facts.get("tokens")
+    case.move(scope, json.loads(tokens.text) if tokens else usual)
+
+
+def attach(case: Case, part: Part, kind: Iri, event: Event, *facts: str) -> None:
+    part.facts = {fact: event.facts[fact] for fact in facts if fact in event.facts}
+    part.facts |= {"kind": kind, "since": event.id}
+    case.add(part)

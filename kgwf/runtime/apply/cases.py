@@ -1,0 +1,99 @@
+"""Events of a case as a whole, and of the tokens of its nets."""
+
+from kgwf.model import START
+from kgwf.runtime import parts, scoping
+from kgwf.runtime.apply.base import applies, assign, move, write
+from kgwf.runtime.apply.publishing import publish_all
+from kgwf.runtime.events import Event
+from kgwf.runtime.parts import Activity
+from kgwf.runtime.rebinding import rebind
+from kgwf.runtime.state import Case
+from kgwf.values import Iri
+from kgwf.vocab import RDF, WF
+
+
+@applies("CaseLaunched", "CaseScheduled")
+def _launched(case: Case, root: Activity, event: Event) -> None:
+    if not root.facts:
+        case.note(f"<{root.id}> <{RDF}type> <{WF}Case>", True)
+        case.put(root, "since", event.id)
+        case.put(root, "spec", event.facts["version"])
+        case.put(root, "workflow", Iri(case.spec.root.iri))
+        case.put(root, "launchedAt", event.at)
+        case.put(root, "open", True)
+        case.put(root, "launchKey", event.facts.get("keyedBy"))
+        assign(case, root, scoping.defaults(case.spec.root.variables) | dict(event.given))
+    if event.type == "CaseScheduled":
+        case.put(root, "status", parts.SCHEDULED)
+        return
+    case.put(root, "status", parts.RUNNING)
+    case.run_net(root, case.spec.root)
+    case.move(root, {START: 1})
+
+
+_ENDINGS = {
+    "CaseCompleted": parts.COMPLETED,
+    "CaseCancelled": parts.CANCELLED,
+    "CaseCompensated": parts.COMPENSATED,
+    "CompensationStarted": parts.COMPENSATING,
+}
+
+
+@applies(*_ENDINGS)
+def _ended(case: Case, root: Activity, event: Event) -> None:
+    status = _ENDINGS[event.type]
+    case.run_net(root, None)
+    for part in list(root.attached.values()):
+        case.remove(part)
+    case.put(root, "status", status)
+    case.put(root, "open", status not in parts.ENDED or None)
+
+
+@applies("CaseSuspended", "CaseResumed", "TaskSuspended", "TaskResumed")
+def _suspended(case: Case, activity: Activity, event: Event) -> None:
+    suspended = event.type.endswith("Suspended")
+    if activity is case.root:
+        case.put(activity, "status", parts.SUSPENDED if suspended else parts.RUNNING)
+    else:
+        case.put(activity, "suspended", suspended or None)
+    publish_all(case)
+
+
+@applies("CaseRestarted")
+def _restarted(case: Case, root: Activity, event: Event) -> None:
+    case.run_net(root, case.spec.root)
+    case.move(root, {START: 1})
+
+
+@applies("CaseMigrated")
+def _migrated(case: Case, root: Activity, event: Event) -> None:
+    renames = event.facts["renames"].parse() if "renames" in event.facts else {}
+    rebind(case, case.specs(event.facts["version"]), renames)
+    publish_all(case)
+
+
+@applies("RegionCancelled", "InstanceAdded", "KnowledgeChanged", "ConditionMet")
+@applies("TaskVetoed", "TaskUnstaffed", "ExceptionRaised", "ActionRefused")
+def _noted(case: Case, activity: Activity, event: Event) -> None:
+    """These change nothing in the case: they say what was asked for, or what was found."""
+
+
+@applies("DataSet")
+def _data_set(case: Case, activity: Activity, event: Event) -> None:
+    if activity.net:
+        write(case, activity, event.given)
+    else:
+        assign(case, activity, event.given)
+
+
+@applies("TaskRouted", "TokensRemoved")
+def _routed(case: Case, scope: Activity, event: Event) -> None:
+    event.task = case.layout.written.get((scope.running_net.node, event.facts.get("router", "")))
+    write(case, scope, event.set)
+    move(case, scope, event, {})
+
+
+@applies("JoinHeld", "JoinReleased")
+def _held(case: Case, scope: Activity, event: Event) -> None:
+    event.task = case.layout.written[scope.running_net.node, event.facts["router"]]
+    case.mark(scope, "holdsBack", event.task.name, event.type == "JoinHeld")

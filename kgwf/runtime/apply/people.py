@@ -1,0 +1,63 @@
+"""Events of who holds an item, and of what policies and rules have said."""
+
+from hashlib import sha256
+
+from kgwf.runtime import parts
+from kgwf.runtime.apply.base import applies, attach, copy
+from kgwf.runtime.events import Event
+from kgwf.runtime.parts import Activity, Part
+from kgwf.runtime.state import Case
+from kgwf.values import Iri
+from kgwf.vocab import ITEM
+
+
+@applies("TaskClaimed", "TaskAllocated", "TaskDelegated", "TaskReassigned")
+def _assigned(case: Case, item: Activity, event: Event) -> None:
+    if "holder" in item.facts:
+        case.put(item, "reassignments", item.facts.get("reassignments", 0) + 1)
+    case.put(item, "holder", event.facts["assignee"])
+    case.put(item, "exclusive", True)
+    case.put(item, "releasedBy", None)
+
+
+@applies("TaskReleased")
+def _released(case: Case, item: Activity, event: Event) -> None:
+    case.put(item, "reassignments", item.facts.get("reassignments", 0) + 1)
+    case.put(item, "releasedBy", item.facts["holder"])
+    case.put(item, "holder", None)
+    case.put(item, "exclusive", None)
+
+
+@applies("PrioritySet")
+def _prioritised(case: Case, item: Activity, event: Event) -> None:
+    copy(case, item, event, "rank")
+
+
+@applies("ParticipantRecruited")
+def _recruited(case: Case, activity: Activity, event: Event) -> None:
+    recruit = Part(event.facts["record"], case.root)
+    attach(case, recruit, parts.RECRUIT, event, "roles")
+    case.put(recruit, "recruited", event.facts["assignee"])
+
+
+def note_deed(case: Case, item: Activity, event: Event) -> None:
+    """One part for each task and actor, however often they meet."""
+    actor = event.facts.get("actor")
+    if actor is None or item.task.remembered is None:
+        return
+    keeper = item.scope if item.task.remembered == "net" else case.root
+    digest = sha256(f"{keeper.id} {item.task.iri} {actor}".encode()).hexdigest()[:12]
+    deed = Part(Iri(f"{ITEM}deed-{digest}{case.id}"), keeper, item.task)
+    if earlier := keeper.attached.get(deed.id):
+        case.remove(earlier)
+    attach(case, deed, parts.DEED, event)
+    case.put(deed, "performer", actor)
+
+
+@applies("RulesConsulted")
+def _consulted(case: Case, activity: Activity, event: Event) -> None:
+    if "version" in event.facts:
+        case.layout.adopt(case.specs(event.facts["version"]))
+        case.put(activity, "runs", event.facts["version"])
+        case.put(activity, "pending", None)
+        activity.kind = "subnet"

@@ -1,0 +1,63 @@
+"""Keeps up the facts by which worklists, workers, messages and the clock find parts."""
+
+from kgwf.runtime import parts
+from kgwf.runtime.parts import ENABLED, STARTED, Activity, Part
+from kgwf.runtime.state import Case
+
+ANYONE, NO_ONE = "*", "-"
+
+
+def publish(case: Case, activity: Activity) -> None:
+    facts, task = activity.facts, activity.task
+    active = facts["status"] in (ENABLED, STARTED)
+    if active and (case.status == parts.SUSPENDED or activity.depth > 1 or "suspended" in facts):
+        active = not is_suspended(case, activity)
+    listed = active and activity.is_item
+    heading = _heading(activity) if listed else None
+    case.put(activity, "listed", heading)
+    if task.staffing and task.staffing.allocation:
+        case.put(activity, "queuedFor", None if "holder" in facts else heading)
+    if task.handler:
+        free = facts["status"] == ENABLED or "released" in facts
+        ready = listed and free and not (activity.attached and activity.having(parts.INCIDENT))
+        # Items behind a breaker queue apart, so an open breaker holds up no others.
+        queue = f"{task.handler}\n{task.iri}" if task.breaker else task.handler
+        case.put(activity, "readyFor", queue if ready and "exclusive" not in facts else None)
+    if "address" in facts:
+        case.put(activity, "awaiting", facts["address"] if active else None)
+    if task.until and activity.kind != "instances":
+        waits = active and "pending" not in facts and not activity.having(parts.INCIDENT)
+        case.put(activity, "watching", waits or None)
+
+
+def _heading(item: Activity) -> str:
+    """Its priority and whom it is for, so that a person's worklist skips what is for others."""
+    task = item.task
+    audience = item.facts.get("holder")
+    if audience is None:
+        automatic = task.handler or task.awaits or task.until
+        audience = task.node if task.staffing else NO_ONE if automatic else ANYONE
+    return f"{item.priority} {audience}"
+
+
+def is_suspended(case: Case, activity: Activity) -> bool:
+    """The worklet of an exception runs on: it is often what the suspension is for."""
+    for each in activity.lineage():
+        if "suspended" in each.facts or "handles" in each.facts:
+            return "suspended" in each.facts
+    return case.status == parts.SUSPENDED
+
+
+def publish_all(case: Case) -> None:
+    for activity in case.activities.values():
+        if activity.task:
+            publish(case, activity)
+    for timer in case.timers.values():
+        publish_timer(case, timer)
+
+
+def publish_timer(case: Case, timer: Part) -> None:
+    """A deadline stands during a suspension, but nothing happens until that ends."""
+    asleep = is_suspended(case, timer.parent)
+    case.put(timer, "due", None if asleep else timer.facts["deadline"])
+    case.schedule(timer)

@@ -1,0 +1,40 @@
+"""Events of timers and messages."""
+
+from kgwf.runtime import parts
+from kgwf.runtime.apply.base import applies, attach
+from kgwf.runtime.apply.publishing import publish_timer
+from kgwf.runtime.events import Event
+from kgwf.runtime.parts import Activity, Part
+from kgwf.runtime.state import Case
+
+
+@applies("TimerSet")
+def _timer_set(case: Case, activity: Activity, event: Event) -> None:
+    purpose, index = event.facts["purpose"], event.facts.get("index")
+    for timer in activity.having(parts.TIMER):
+        if (timer.facts["purpose"], timer.facts.get("index")) == (purpose, index):
+            case.remove(timer)
+    timer = Part(event.facts["record"], activity)
+    attach(case, timer, parts.TIMER, event, "purpose", "index", "deadline")
+    publish_timer(case, timer)
+    if purpose == "expiry" and activity.in_flow:
+        case.mark(activity.scope, "timerClosed", activity.task.name, False)
+        case.mark(activity.scope, "timerExpired", activity.task.name, False)
+
+
+@applies("TimerFired", "ReminderDue")
+def _timer_fired(case: Case, activity: Activity, event: Event) -> None:
+    timer = case.timers[event.facts["record"]]
+    case.remove(timer)
+    if timer.facts["purpose"] == "start":
+        case.put(activity, "startsWhenHeld", True)
+    if timer.facts["purpose"] == "expiry" and activity.in_flow:
+        case.mark(activity.scope, "timerExpired", activity.task.name, True)
+
+
+@applies("MessageAwaited", "MessageReceived")
+def _awaited(case: Case, activity: Activity, event: Event) -> None:
+    case.put(activity, "awaiting", None)
+    waits = event.type == "MessageAwaited"
+    address = f"{event.facts['messageName']}\n{event.facts.get('messageKey', '')}"
+    case.put(activity, "address", address if waits else None)

@@ -1,0 +1,40 @@
+"""Completes the tasks whose wf:until has come to hold."""
+
+from kgwf.errors import ExpressionError
+from kgwf.runtime import data, starting
+from kgwf.runtime.completing import complete
+from kgwf.runtime.firing import fire, runs_away
+from kgwf.runtime.incidents import open_incident
+from kgwf.runtime.parts import ENABLED, Activity
+from kgwf.runtime.settle import settle
+from kgwf.runtime.step import Step
+
+
+def review(step: Step) -> None:
+    """While the graph is stale nothing is asked, as all are asked again after the commit."""
+    for activity in [a for a in step.case.activities.values() if "watching" in a.facts]:
+        if not step.stale and step.is_live(activity) and "watching" in activity.facts:
+            try:
+                _try(step, activity)
+            except ExpressionError as error:
+                open_incident(step, activity, "expression", "prepare", str(error))
+            settle(step)
+
+
+def _try(step: Step, activity: Activity) -> None:
+    until = activity.task.until
+    if until is None or (activity.kind != "item" and activity.status != ENABLED):
+        return
+    with data.explained("wf:until", until):
+        if not until.holds(data.as_completed(step, activity, {}), step.world(activity.scope)):
+            return
+    if runs_away(step, activity.scope, activity.task):
+        open_incident(step, activity, "limit", "prepare", step.runaway or "")
+        return
+    step.emit("ConditionMet", activity)
+    if activity.kind != "item":
+        fire(step, activity)
+        return
+    if activity.status == ENABLED:
+        starting.start(step, activity)
+    complete(step, activity, {})

@@ -1,0 +1,77 @@
+"""What may go into the knowledge graph, and a task's update of it."""
+
+from collections.abc import Mapping
+from hashlib import sha256
+from typing import Any
+
+from pyoxigraph import BlankNode, Literal, NamedNode
+
+from kgwf import limits
+from kgwf.expressions.base import Update
+from kgwf.runtime import data
+from kgwf.runtime.parts import Activity
+from kgwf.runtime.step import Step
+from kgwf.values import Value
+from kgwf.vocab import ACTOR, GIVEN, OWN, RDF, SET, VAR, WF
+
+_OF_PARTICIPANTS = {
+    WF + term
+    for term in (
+        "Participant",
+        "System",
+        "Capability",
+        "name",
+        "hasRole",
+        "hasCapability",
+        "level",
+        "capacity",
+    )
+}
+_RESERVED = (WF, VAR, GIVEN, SET, OWN)
+_SKOLEM = OWN + "node:"
+
+
+def line(triple: Any, seed: str) -> str:
+    """A triple line in which blank nodes have IRIs made from `seed`. Raises ValueError.
+
+    Queries see all graphs as one, so a triple that spoke as the engine does would forge history.
+    """
+    subject, predicate, value = triple
+    claim = value.value if predicate.value == RDF + "type" and isinstance(value, NamedNode) else ""
+    for term in (predicate.value, claim):
+        if term.startswith(_RESERVED) and term not in _OF_PARTICIPANTS:
+            shown = term.replace(WF, "wf:")
+            raise ValueError(
+                f"{shown} is kgwf's own term, said here of {subject}. Knowledge may use only the "
+                "terms for participants; a workflow goes in by `load`"
+            )
+    owned = isinstance(subject, NamedNode) and subject.value.startswith((OWN, WF))
+    if owned and predicate.value == WF + "name" and not subject.value.startswith((ACTOR, _SKOLEM)):
+        raise ValueError(f"{subject} is kgwf's own, and cannot be given a wf:name")
+    if isinstance(value, Literal) and len(value.value.encode()) > limits.VALUE_BYTES:
+        raise ValueError(f"a value of {subject} has more than {limits.VALUE_BYTES:,} bytes")
+    return " ".join(_term(term, seed) for term in (subject, predicate, value))
+
+
+def _term(term: Any, seed: str) -> str:
+    if isinstance(term, BlankNode):
+        return f"<{_SKOLEM}{sha256(f'{seed} {term.value}'.encode()).hexdigest()[:32]}>"
+    if isinstance(term, NamedNode | Literal):
+        return str(term)
+    return f"<<( {' '.join(_term(part, seed) for part in term)} )>>"
+
+
+def update(step: Step, activity: Activity, change: Update, values: Mapping[str, Value]) -> None:
+    """The event holds the triples, and the commit of its step writes them."""
+    with data.explained("wf:update"):
+        found = change.changes(values, step.world(activity.scope))
+        final = {line(triple, activity.id): inserts for inserts, triple in found}
+        facts = {
+            fact: "".join(f"{text} .\n" for text in sorted(final) if final[text] == inserts)
+            for fact, inserts in (("inserted", True), ("deleted", False))
+        }
+        if any(len(text.encode()) > limits.VALUE_BYTES for text in facts.values()):
+            raise ValueError(f"it changes more than {limits.VALUE_BYTES:,} bytes of triples")
+    if final:
+        step.emit("KnowledgeChanged", activity, {fact: t for fact, t in facts.items() if t})
+        step.stale = True

@@ -1,0 +1,143 @@
+"""Asks a task's policies. A check that cannot be made is a veto: a policy never fails open."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from kgwf.errors import ConflictError, ExpressionError, ForbiddenError, KgwfError
+from kgwf.model import Check, Flow
+from kgwf.runtime import data
+from kgwf.runtime.events import Writes
+from kgwf.runtime.incidents import open_incident
+from kgwf.runtime.parts import ENABLED, Activity
+from kgwf.runtime.step import PostponedError, Step
+from kgwf.values import Iri, Value, to_python
+from kgwf.views import Proposal
+from kgwf.vocab import WF
+
+
+class RecordedRefusalError(KgwfError):
+    """The command is refused, and history notes that it was."""
+
+    facts: dict[str, Any]  # of the TaskVetoed event
+
+
+class VetoError(RecordedRefusalError, ForbiddenError):
+    def __init__(self, item: Activity, check: Check, reason: str) -> None:
+        super().__init__(
+            f"the policy '{check.policy}' vetoes {check.on.lower()} '{item.path}': {reason}"
+        )
+        self.facts = {"vetoed": check.on, "policyName": check.policy, "reason": reason}
+
+
+def _values(step: Step, item: Activity, outputs: Writes, asked_by: Iri | None) -> dict[str, Value]:
+    values: dict[str, Value] = {"task": Iri(item.task.iri)}
+    if asked_by:
+        values["actor"] = asked_by
+    if item.status == ENABLED and item.task.computed_inputs:
+        outputs = data.computed_inputs(step, item) | dict(outputs)
+    return values | dict(data.as_completed(step, item, outputs))
+
+
+def _ask_hook(
+    step: Step, item: Activity, check: Check, values: Mapping[str, Value], actor: Iri | None
+) -> object:
+    given = {"task": item.task.iri, "actor": actor}
+    shown = {n: to_python(v) for n, v in values.items() if n not in given or given[n] != v}
+    who = step.host.actors.name(actor) if actor else None
+    proposal = Proposal(check.on, step.case.id, step.case.spec.name, item.task.name, who, shown)
+    try:
+        return step.host.call_hook(check.hook or "", proposal)
+    except Exception as error:
+        detail = str(error) if isinstance(error, KgwfError) else repr(error)
+        raise ExpressionError(f"the hook '{check.hook}' failed: {detail:.500}") from None
+
+
+def _objection(step: Step, item: Activity, check: Check, outputs: Writes) -> str | None:
+    actor = None if check.on == "Enabling" else step.actor
+    try:
+        values = _values(step, item, outputs, actor)
+        if check.test is None:
+            answer = _ask_hook(step, item, check, values, actor)
+            if answer is None or answer is True:
+                return None
+            said = answer[:1000] if isinstance(answer, str) else None
+            return said or check.reason or f"the hook '{check.hook}' says no"
+        if "actor" not in values and "actor" in getattr(check.test, "variables", ()):
+            return None  # a call with no actor is the host program's own
+        if check.test.holds(values, step.world(item.scope)):
+            return None
+        return check.reason or f"{check.test.text} does not hold"
+    except ExpressionError as error:
+        if step.postponed:
+            raise PostponedError(step) from None
+        return f"its check cannot be made: {error}"
+
+
+def veto(step: Step, item: Activity, on: str, outputs: Writes) -> VetoError | None:
+    for each in item.task.checks:
+        if each.on == on and (reason := _objection(step, item, each, outputs)):
+            return VetoError(item, each, reason)
+    return None
+
+
+def check(step: Step, item: Activity, on: str, outputs: Writes) -> None:
+    try:
+        if error := veto(step, item, on, outputs):
+            raise error
+    except PostponedError:
+        raise ConflictError(
+            f"a policy of '{item.path}' reads what this batch changes; do the item on its own"
+        ) from None
+
+
+def lets(step: Step, item: Activity, on: str) -> bool:
+    """For what the engine does by itself. No caller could be refused, so a veto is an incident."""
+    with data.explained("a policy"):
+        error = veto(step, item, on, {})
+    if error:
+        step.emit("TaskVetoed", item, error.facts)
+        open_incident(step, item, "policy", "prepare", str(error))
+    return error is None
+
+
+def lets_start(step: Step, item: Activity) -> bool:
+    try:
+        return lets(step, item, "Starting")
+    except ExpressionError as error:
+        open_incident(step, item, "expression", "prepare", str(error))
+        return False
+
+
+def choose(
+    step: Step, item: Activity, outputs: Writes, assigned: Writes
+) -> tuple[str, Sequence[Flow]] | None:
+    """The first policy that chooses, and the flows that it chooses in place of the guards."""
+    for each in item.task.checks:
+        if each.on != "Routing":
+            continue
+        with data.explained(f"the policy '{each.policy}'", each.test):
+            values = data.overlaid(_values(step, item, outputs, step.actor), assigned)
+            if each.test is None:
+                targets = _named(item, _ask_hook(step, item, each, values, step.actor))
+            elif "actor" not in values and "actor" in getattr(each.test, "variables", ()):
+                continue
+            else:
+                targets = [each.target] * each.test.holds(values, step.world(item.scope))
+        if targets:
+            return each.policy, [flow for flow in item.task.flows if flow.target in targets]
+    return None
+
+
+def _named(item: Activity, answer: Any) -> list[str | None]:
+    net, task = item.scope.running_net, item.task
+    names = {place.iri: place.name for place in net.places.values()}
+    names |= {other.iri: other.name for other in net.tasks.values() if not other.absorbs}
+    own = {(names | {WF + "end": "end"})[flow.target]: flow.target for flow in task.flows}
+    chosen = [] if answer is None else answer if isinstance(answer, list | tuple) else [answer]
+    strange = any(not isinstance(name, str) or name not in own for name in chosen)
+    if strange or (task.split == "XOR" and len(chosen) > 1):
+        many = "one" if task.split == "XOR" else "some"
+        raise ValueError(
+            f"its hook must give None or {many} of {', '.join(own)}, not {answer!r:.60}"
+        )
+    return [own[name] for name in chosen]

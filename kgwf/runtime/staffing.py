@@ -1,0 +1,120 @@
+"""Says who may do an item, and who is free to."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from kgwf.errors import ConflictError, ExpressionError, ForbiddenError
+from kgwf.model import Staffing
+from kgwf.runtime import data
+from kgwf.runtime.host import Person
+from kgwf.runtime.parts import DEED, RECRUIT, Activity
+from kgwf.runtime.step import PostponedError, Step
+from kgwf.values import Iri
+
+
+def person(step: Step, iri: Iri) -> Person:
+    """With the roles that they have in this case alone."""
+    actors = step.host.actors
+    found = actors.participants.get(iri) or Person(iri, actors.name(iri))
+    for recruit in step.case.root.having(RECRUIT):
+        if actors.name(recruit.facts["recruited"]) == found.name:
+            found = replace(found, roles=found.roles | set(recruit.facts["roles"].parse()))
+    return found
+
+
+def everyone(step: Step) -> Iterator[Person]:
+    """The participants, and then those who were made for this case."""
+    participants = step.host.actors.participants
+    recruits = dict.fromkeys(part.facts["recruited"] for part in step.case.root.having(RECRUIT))
+    for iri, known in participants.items():
+        yield person(step, iri) if iri in recruits else known
+    yield from (person(step, iri) for iri in recruits if iri not in participants)
+
+
+def lacks(staffing: Staffing, who: Person) -> str | None:
+    """What keeps them from every item of the task."""
+    named = who.name in staffing.people or not who.roles.isdisjoint(staffing.roles)
+    if (staffing.roles or staffing.people) and not named:
+        return f"it is for {wanted(staffing, needs=False)}"
+    for name, level in staffing.needs:
+        if name not in who.capabilities or who.capabilities[name] < level:
+            return f"it needs '{name}' at level {level}"
+    return None
+
+
+def wanted(staffing: Staffing, *, needs: bool = True) -> str:
+    options = [f"the role '{role}'" for role in sorted(staffing.roles)] + sorted(staffing.people)
+    skills = " and ".join(f"'{name}' at level {level}" for name, level in staffing.needs)
+    return (" or ".join(options) or "someone") + (f" with {skills}" if skills and needs else "")
+
+
+def objection(step: Step, item: Activity, who: Person) -> str | None:
+    """Why they do not qualify for this item."""
+    staffing = item.task.staffing
+    if staffing is None:
+        return None
+    if lacking := lacks(staffing, who):
+        return lacking
+    if staffing.not_by or staffing.same_as:
+        # By name, since someone may have acted before they were a participant.
+        name_of = step.host.actors.name
+        deeds = [deed for keeper in {item.scope, step.case.root} for deed in keeper.having(DEED)]
+        latest = None
+        for deed in sorted(deeds, key=lambda deed: deed.facts["since"]):
+            assert deed.task is not None
+            performer = name_of(deed.facts["performer"])
+            own = deed.task is item.task and item.facts.get("holder") == who.iri
+            if deed.task.iri in staffing.not_by and performer == who.name and not own:
+                return f"they have worked on '{deed.task.name}' in this case"
+            if deed.task.iri == staffing.same_as:
+                latest = performer, deed.task.name
+        if latest and latest[0] != who.name:
+            return f"it is for {latest[0]}, who did '{latest[1]}'"
+    if staffing.eligible:
+        try:
+            values = {"actor": who.iri, **data.as_completed(step, item, {})}
+            if not staffing.eligible.holds(values, step.world(item.scope)):
+                return f"{staffing.eligible.text} does not hold"
+        except ExpressionError as error:
+            return f"wf:eligible has no value: {error}"
+        except PostponedError:
+            return "wf:eligible reads a graph that this command is changing"
+    return None
+
+
+def holdings(step: Step, who: Person) -> int:
+    changes = (p[0] for p in step.case.postings if p[1] == "holder" and p[2] == who.iri)
+    return step.host.holdings(who.iri) + sum(1 if added else -1 for added in changes)
+
+
+def is_free(step: Step, who: Person) -> bool:
+    return who.capacity is None or holdings(step, who) < who.capacity
+
+
+def check_fit(step: Step, item: Activity, iri: Iri) -> None:
+    who = person(step, iri)
+    if reason := objection(step, item, who):
+        raise ForbiddenError(f"{who.name} may not do '{item.path}': {reason}")
+    if item.facts.get("holder") != iri and not is_free(step, who):
+        raise ConflictError(
+            f"{who.name} holds as many items as their capacity allows ({who.capacity}); "
+            "they must complete or release one first"
+        )
+
+
+def check_actor(step: Step, item: Activity) -> None:
+    """A call with no actor is the host program's own, and a worker has been given its item."""
+    if step.actor is None or not (item.task.staffing or "exclusive" in item.facts):
+        return
+    if "lease" in item.facts and step.host.actors.name(step.actor).startswith("handler:"):
+        return
+    check_unheld(step, item, step.actor)
+    check_fit(step, item, step.actor)
+
+
+def check_unheld(step: Step, item: Activity, but_by: Iri | None) -> None:
+    name_of, holder = step.host.actors.name, item.facts.get("holder")
+    if holder and not (but_by and name_of(holder) == name_of(but_by)):
+        raise ConflictError(
+            f"'{item.path}' is held by {name_of(holder)}, who can release or delegate it"
+        )

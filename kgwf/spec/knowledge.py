@@ -1,0 +1,81 @@
+"""What a task asks of the knowledge graph, what it changes there, and the shape of its outputs."""
+
+from dataclasses import replace
+
+from pyoxigraph import Literal
+
+from kgwf.errors import ExpressionError
+from kgwf.expressions.base import Expression
+from kgwf.expressions.graphs import Column, GraphUpdate, Select
+from kgwf.model import Task
+from kgwf.spec.data import own_names
+from kgwf.spec.graph import Node, as_text, quoted
+from kgwf.spec.variables import View
+from kgwf.vocab import OWN, RDF
+
+_SH = "http://www.w3.org/ns/shacl#"
+# By these a shape refers to other shapes, which then belong to the spec too.
+SHAPE_LINKS = frozenset(
+    [RDF + "first", *(_SH + link for link in ("node", "property", "not", "qualifiedValueShape"))]
+)
+_NOT_CORE = ("sparql", "js", "rule", "target", "expression", "select", "ask", "validator")
+
+
+def with_knowledge(task: Task, node: Node, net_view: View) -> Task:
+    view = net_view.plus(task.variables).plus_names(*own_names(node))
+
+    def update(value: Node | Literal) -> GraphUpdate:
+        try:
+            compiled = GraphUpdate(as_text(value), view.prefixes, view.variables)
+        except ExpressionError as error:
+            raise ValueError(error) from None
+        view.used_prefixes.update(compiled.prefixes)
+        return compiled
+
+    selected = {
+        n: c for columns in node.read("select", lambda v: _columns(v, view)) for n, c in columns
+    }
+    for name in selected:
+        view.require(node, "select", name)
+        if name in task.assignments:
+            node.refuse(f"both wf:select and wf:set give {quoted(name)} a value; keep one of them")
+    shape = node.part("shape")
+    return replace(
+        task,
+        assignments=dict(sorted(selected.items())) | task.assignments,
+        update=node.get("update", update),
+        until=view.expression(node, "until"),
+        shape=_shape(shape, node) if shape else None,
+    )
+
+
+def _columns(value: Node | Literal, view: View) -> list[tuple[str, Expression]]:
+    try:
+        select = Select(as_text(value), view.prefixes, view.variables)
+    except ExpressionError as error:
+        raise ValueError(error) from None
+    view.used_prefixes.update(select.prefixes)
+    lists = {name for name, v in view.variables.items() if v and v.type == RDF + "JSON"}
+    return [(name, Column(select, n, name in lists)) for n, name in enumerate(select.columns)]
+
+
+def _shape(shape: Node, task: Node) -> str:
+    if not any(predicate.startswith(_SH) for predicate in shape.properties):
+        task.refuse("wf:shape names no SHACL shape of this file; describe one with sh:property")
+    names = {shape: f"<{OWN}shape>"}
+    nodes, lines = [shape], []
+    for node in nodes:  # grows
+        for predicate, values in node.properties.items():
+            if predicate.removeprefix(_SH) in _NOT_CORE:
+                term = predicate.removeprefix(_SH)
+                task.refuse(f"its shape uses sh:{term}; keep to SHACL Core, or write a policy")
+            if predicate.startswith(_SH + "target"):
+                continue  # its one focus is the item
+            for value in values:
+                follows = isinstance(value, Node) and (not value.iri or predicate in SHAPE_LINKS)
+                if isinstance(value, Node) and follows and value not in names:
+                    names[value] = f"<{value.iri}>" if value.iri else f"_:n{len(names)}"
+                    nodes.append(value)
+                term = names.get(value, f"<{value.iri}>") if isinstance(value, Node) else str(value)
+                lines.append(f"{names[node]} <{predicate}> {term} .\n")
+    return "".join(lines)

@@ -1,0 +1,79 @@
+"""Who may do a task, and how its items reach them."""
+
+from dataclasses import replace
+
+from pyoxigraph import Literal
+
+from kgwf.expressions.base import Expression
+from kgwf.model import Net, Recruit, Staffing, Task
+from kgwf.spec.data import own_names
+from kgwf.spec.graph import Node, as_integer, as_term, as_text
+from kgwf.spec.layout import TASKS, Layout, not_found
+from kgwf.spec.variables import View
+from kgwf.spec.waiting import timer_of
+
+
+def with_people(task: Task, node: Node, net_view: View) -> Task:
+    view = net_view.plus(task.variables).plus_names(*own_names(node))
+    starts = node.part("starts")
+    same = node.part("sameActorAs")
+    staffing = Staffing(
+        roles=frozenset(node.read("role", as_text)),
+        people=frozenset(node.read("participant", as_text)),
+        needs=tuple(
+            sorted((n.name, n.get_or("level", as_integer, 1)) for n in node.parts("needs"))
+        ),
+        eligible=view.plus_names("actor").expression(node, "eligible"),
+        not_by=frozenset(other.iri for other in node.parts("notBy")),
+        same_as=same.iri if same else None,
+        allocation=node.get("allocation", as_term),
+        starts_on_allocation=starts is not None and starts.wf == "OnAllocation",
+        starts_at=timer_of(starts, view) if starts and starts.wf is None else None,
+        recruit=next(iter(recruits_of(node, view)), None),
+        max_reassignments=node.get("maxReassignments", as_integer),
+    )
+    if staffing.allocation == "Offer":
+        staffing = replace(staffing, allocation=None)
+    if staffing.same_as in staffing.not_by:
+        node.refuse(f"wf:sameActorAs and wf:notBy both name {same}, so no one could do it")
+    if staffing != Staffing() and task.subnet:
+        node.refuse("a sub-net does this task, not a person; staff the tasks of that net")
+    if staffing.allocation == "BestFit" and not staffing.needs:
+        node.refuse("wf:BestFit goes by capabilities; name some with wf:needs")
+    return replace(
+        task, staffing=None if staffing == Staffing() else staffing, priority=_priority(node, view)
+    )
+
+
+def _priority(node: Node, view: View) -> int | Expression:
+    if any(
+        isinstance(v, Literal) and v.datatype == Literal(0).datatype
+        for v in node.values("priority")
+    ):
+        return node.get_or("priority", as_integer, 0)
+    return view.expression(node, "priority") or 0
+
+
+def recruits_of(owner: Node, view: View) -> tuple[Recruit, ...]:
+    recruits = [
+        Recruit(view.expression(part, "value"), frozenset(part.read("hasRole", as_text)))
+        for part in owner.parts("recruit")
+    ]
+    return tuple(sorted(recruits, key=lambda r: (sorted(r.roles), r.name.text if r.name else "")))
+
+
+def note_performers(nets: dict[str, Net], layouts: list[Layout]) -> None:
+    """Mark the tasks whose actors the staffing of other tasks asks about."""
+    for layout in layouts:
+        for node in layout.tasks:
+            for term in ("notBy", "sameActorAs"):
+                for other in node.parts(term):
+                    homes = [each for each in layouts if other in each.tasks]
+                    if not homes or other.is_a("RoutingTask") or other.has("subnet"):
+                        what = "a task of this workflow that a person does; name one"
+                        node.refuse(f"wf:{term} names {not_found(other, TASKS, what)}")
+                    for home in homes:
+                        tasks = nets[home.net.name].tasks
+                        if (task := tasks.get(other.name)) and task.remembered != "case":
+                            scope = "net" if home is layout else "case"
+                            tasks[other.name] = replace(task, remembered=scope)  # type: ignore[arg-type]

@@ -1,0 +1,76 @@
+"""A workflow's policies, shared out to the tasks that their checks apply to."""
+
+from dataclasses import replace
+
+from kgwf.model import Check, Task
+from kgwf.spec.data import own_names
+from kgwf.spec.graph import Node, as_term, as_text
+from kgwf.spec.layout import TASKS, Layout, normal_targets, not_found
+from kgwf.spec.variables import View
+
+MOMENTS = ("Enabling", "Starting", "Completing", "Routing")
+
+
+def _checks(workflow: Node) -> list[tuple[Node, Node]]:
+    """In an order that comes from their content."""
+
+    def content(pair: tuple[Node, Node]) -> tuple[object, ...]:
+        policy, check = pair
+        terms = ("requires", "when", "hook", "reason")
+        return policy.name, check.rank(), [sorted(check.read(term, as_text)) for term in terms]
+
+    pairs = [
+        (policy, check) for policy in workflow.parts("policy") for check in policy.parts("check")
+    ]
+    return sorted(pairs, key=content)
+
+
+def _is_work(node: Node) -> bool:
+    return not (node.is_a("RoutingTask") or node.has("subnet"))
+
+
+def with_checks(task: Task, node: Node, layout: Layout, net_view: View, workflow: Node) -> Task:
+    if not workflow.has("policy") or not _is_work(node):
+        return task
+    view = net_view.plus(task.variables).plus_names(*own_names(node), "actor", "task")
+    checks = []
+    for policy, check in _checks(workflow):
+        named = check.parts("appliesTo")
+        if node not in named and (named or layout.net is not workflow or node in layout.undoers):
+            continue
+        target = check.part("to")
+        for moment in sorted(check.read("on", as_term)):
+            test = view.expression(check, "when" if moment == "Routing" else "requires")
+            hook, reason = check.get("hook", as_text), check.get("reason", as_text)
+            checks.append(
+                Check(policy.name, moment, test, hook, reason, target.iri if target else None)
+            )
+            if moment == "Routing" and task.split == "AND":
+                check.refuse(f"{node} has no choice to make; give it `wf:split wf:XOR` or wf:OR")
+            elif moment == "Routing" and target and target not in normal_targets(node):
+                check.refuse(f"{node} has no flow to {target}; a policy chooses among its flows")
+    return replace(task, checks=tuple(checks))
+
+
+def check_policies(workflow: Node, layouts: list[Layout]) -> None:
+    work = {node for layout in layouts for node in layout.tasks if _is_work(node)}
+    for _, check in _checks(workflow):
+        moments = check.read("on", as_term)
+        if not moments or set(moments) - set(MOMENTS):
+            check.refuse(f"say when it is made: wf:on takes wf:{', wf:'.join(MOMENTS)}")
+        elif "Routing" in moments:
+            decides = check.has("hook") != (check.has("when") and check.has("to"))
+            if len(moments) > 1 or not decides or not check.has("appliesTo"):
+                check.refuse(
+                    "a check on wf:Routing does nothing else, names its task with wf:appliesTo, "
+                    "and has either wf:when and wf:to, or a wf:hook"
+                )
+        elif check.has("requires") == check.has("hook"):
+            check.refuse("give it either wf:requires, with an expression, or wf:hook, with a name")
+        for task in check.parts("appliesTo"):
+            if task not in work and not task.is_a("Task"):
+                what = "a task that makes work items; name one"
+                check.refuse(f"wf:appliesTo names {not_found(task, TASKS, what)}")
+    for policy in workflow.graph.of_class("Policy"):
+        if not any(policy in node.parts("policy") for node in workflow.graph.of_class("Workflow")):
+            policy.warn("no workflow has this policy; name it with wf:policy, or remove it")
