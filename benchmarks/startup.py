@@ -1,5 +1,6 @@
 """How long a whole `kgwf items` process takes, against importing the libraries that it needs."""
 
+import os
 import statistics
 import subprocess
 import sys
@@ -10,30 +11,31 @@ from time import perf_counter
 from kgwf import Engine
 
 INVOICE = Path(__file__).parent.parent / "examples" / "invoice.ttl"
-TARGET, RUNS = 3, 11
+TARGET, RUNS = 3, 15
 
 
-def seconds(*arguments):
+def seconds(arguments, environment):
     began = perf_counter()
-    subprocess.run([sys.executable, *arguments], check=True, stdout=subprocess.DEVNULL)
+    command = [sys.executable, *arguments]
+    subprocess.run(command, env=environment, check=True, stdout=subprocess.DEVNULL)
     return perf_counter() - began
 
 
 def main():
-    with tempfile.TemporaryDirectory() as store:
+    with tempfile.TemporaryDirectory() as store, tempfile.TemporaryDirectory() as bytecode:
         with Engine(store) as engine:
             engine.load(INVOICE)
             engine.launch_many("invoice", [{"amount": amount} for amount in range(10)])
-        lines = (
-            ("-c", "import typer, pydantic, pyoxigraph"),
-            ("-m", "kgwf", "--store", store, "items"),
-        )
-        runs = [[seconds(*line) for line in lines] for _ in range(RUNS)]
+        # Both sides run from bytecode, as installed packages do. The first round writes it.
+        environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": bytecode}
+        lines = [
+            ["-c", "import typer, pydantic, pyoxigraph"],
+            ["-m", "kgwf", "--store", store, "items"],
+        ]
+        runs = [[seconds(line, environment) for line in lines] for _ in range(RUNS + 1)][1:]
     imports, items = map(statistics.median, zip(*runs, strict=True))
     print(f"importing typer, pydantic and pyoxigraph: {imports * 1000:.0f} ms")
-    print(
-        f"kgwf items: {items * 1000:.0f} ms; ratio {items / imports:.2f}, target at most {TARGET}"
-    )
+    print(f"kgwf items: {items * 1000:.0f} ms; ratio {items / imports:.2f}, at most {TARGET}")
     return items / imports > TARGET
 
 

@@ -1,5 +1,7 @@
 """The program: its own options, and how each kind of trouble ends it."""
 
+import atexit
+import gc
 import io
 import logging
 import os
@@ -28,6 +30,7 @@ MODULES = (
     "working",
     "events",
     "reports",
+    "rules",
     "querying",
     "archive",
 )
@@ -129,6 +132,8 @@ def _engine_warnings() -> Iterator[None]:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command, and give its exit status."""
+    if arguments is None:
+        atexit.register(gc.freeze)  # the last search for garbage is a sixth of a short command
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # its encoding may lack a user's characters
             stream.reconfigure(errors="backslashreplace")
