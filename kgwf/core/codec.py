@@ -10,8 +10,16 @@ from uuid import UUID
 
 from kgwf import limits, views
 from kgwf.errors import DataError
+from kgwf.history import views as history_views
+from kgwf.rules import views as rule_views
 from kgwf.values import Duration, Iri, Xml, lexical
 
+_VIEWS: dict[str, Any] = {
+    name: view
+    for module in (history_views, rule_views, views)
+    for name, view in vars(module).items()
+    if dataclasses.is_dataclass(view)
+}
 _READERS: dict[str, Any] = {
     "Decimal": Decimal,
     "float": float,
@@ -50,7 +58,7 @@ def freeze(value: Any, depth: int = 0) -> Any:
     name = type(value).__name__
     if isinstance(value, Mapping):
         return {"dict": {str(key): freeze(each, depth + 1) for key, each in value.items()}}
-    if dataclasses.is_dataclass(value) and getattr(views, name, None) is type(value):
+    if _VIEWS.get(name) is type(value):
         return {name: {field: freeze(each, depth + 1) for field, each in vars(value).items()}}
     raise DataError(f"a {name} is not a value that kgwf can hold")
 
@@ -64,4 +72,4 @@ def thaw(frozen: Any) -> Any:
     if kind in _READERS:
         return _READERS[kind](content)
     members = {name: thaw(each) for name, each in content.items()}
-    return members if kind == "dict" else getattr(views, kind)(**members)
+    return members if kind == "dict" else _VIEWS[kind](**members)

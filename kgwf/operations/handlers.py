@@ -9,7 +9,6 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from kgwf import limits, views
-from kgwf.core import finding
 from kgwf.core.core import Core, Handler
 from kgwf.core.texts import note
 from kgwf.errors import ConflictError, DataError, ForbiddenError, TaskError
@@ -81,10 +80,11 @@ def _wait_for(awaitable: Awaitable[Any]) -> Any:
 def record(core: Core, job: Job, outcome: Outcome) -> None:
     """A result that comes too late is dropped. The caller waits for the disk."""
     with isolated(core, job.iri) as transaction:
-        case = finding.find_case(core, case_id_of(job.iri))
-        transaction.fire_overdue(case)
-        item = case.activities.get(job.iri)
-        if item is None or decide.lease_token(item) != job.lease:
+        case = core.case(case_id_of(job.iri))  # it may have been erased meanwhile
+        if case:
+            transaction.fire_overdue(case)
+        item = case.activities.get(job.iri) if case else None
+        if case is None or item is None or decide.lease_token(item) != job.lease:
             log.info("the result of item %s comes too late, and is dropped", short(job.iri)[:8])
             return
 

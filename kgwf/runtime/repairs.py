@@ -1,14 +1,15 @@
 """Resolves an incident by trying again, skipping what failed, or cancelling it."""
 
+from contextlib import suppress
 from typing import Literal
 
-from kgwf.errors import ConflictError
-from kgwf.runtime import cases, items, parts, starting
+from kgwf.errors import ConflictError, ExpressionError
+from kgwf.runtime import cases, items, parts, scoping, starting
 from kgwf.runtime.completing import complete
 from kgwf.runtime.firing import fire
 from kgwf.runtime.incidents import close_incident
 from kgwf.runtime.parts import ENABLED, Activity, Part
-from kgwf.runtime.step import Step
+from kgwf.runtime.step import PostponedError, Step
 
 Repair = Literal["retry", "skip", "cancel"]
 
@@ -31,6 +32,8 @@ def resolve(step: Step, incident: Part, repair: Repair) -> None:
 
 def retry(step: Step, activity: Activity, stage: str) -> None:
     if stage == "work" and activity.kind == "item":
+        if activity.in_flow or activity.is_instance:  # an undo step keeps the data that it undoes
+            _refresh_inputs(step, activity)
         step.emit("TaskRetried", activity, step.by_actor())
     elif stage == "route":
         complete(step, activity, {}, step.by_actor(), type="FlowResumed")
@@ -41,3 +44,22 @@ def retry(step: Step, activity: Activity, stage: str) -> None:
             fire(step, activity)
     else:
         step.touch(activity, activity.net.tasks if activity.net else ())
+
+
+def _refresh_inputs(step: Step, item: Activity) -> None:
+    """It fixed its inputs when it started, and a retry should see what has been mended since."""
+    task, around = item.task, scoping.surroundings(step.case, item)
+    each = task.for_each
+    own = {*task.variables, *((each.name,) if each else ())}
+    passed = item.scope.running_net.variables if task.inputs is None else task.inputs
+    whole_list = each.source if each and task.inputs is None else None
+    fresh = {name: around.get(name) for name in passed if name not in own and name != whole_list}
+    seen = dict(around) | scoping.defaults(task.variables)
+    seen |= {name: value for name, value in item.data.items() if name in own}
+    for name, expression in task.computed_inputs.items():
+        if name not in own:
+            fresh[name] = item.data.get(name)
+            with suppress(ExpressionError, PostponedError):  # then it keeps the value that it had
+                fresh[name] = expression.evaluate(seen, step.world(item.scope))
+    if changed := {name: value for name, value in fresh.items() if value != item.data.get(name)}:
+        step.emit("DataSet", item, {}, changed)
