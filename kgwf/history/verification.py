@@ -22,9 +22,9 @@ def verify_case(
     """How many steps hold, and the first difference."""
     expected: set[str] = set()
     written_in: dict[str, int] = {}
-    case, step = None, 0
+    said, case, step = by_subject(quads), None, 0
     try:
-        for replayed, sealed in Record(id, by_subject(quads)).replay(specs):
+        for replayed, sealed in Record(id, said).replay(specs):
             case, step = replayed, sealed.step
             expected.update(sealed.lines)
             written_in.update(dict.fromkeys(map(_topic, sealed.lines), step))
@@ -32,6 +32,10 @@ def verify_case(
         return step, Difference(id, error.step, error.why)
     if case is None:
         return 0, Difference(id, 1, "it has no history")
+    counted = dict(said.get(case.iri, ())).get(WF + "steps")
+    if isinstance(counted, int) and counted > step:
+        why = f"its history ends after step {step}, and its state is that of step {counted}"
+        return step, Difference(id, step + 1, why)
     state = case.lines()
     if hash_of_lines(state) % 2**256 != int(case.state_hash, 16):
         why = "the hash of its whole state is not that on its receipt"
