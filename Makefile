@@ -1,12 +1,12 @@
 # Each target sets up .venv by itself, so Python 3.11 or later and make are all that it takes.
 PYTHON ?= python3
 BIN := .venv/bin
-READY := .venv/.installed
+PIP := $(BIN)/pip install --quiet --disable-pip-version-check --editable
 KGWF := $(BIN)/kgwf --store .demo
 
 .PHONY: demo test lint bench install
 
-demo: $(READY)
+demo: .venv/.base
 	rm -rf .demo
 	$(KGWF) validate examples/invoice.ttl
 	$(KGWF) run examples/invoice.ttl --set amount=5000 --set approved=true \
@@ -16,25 +16,34 @@ demo: $(READY)
 	$(KGWF) snapshot demo
 	$(KGWF) verify
 
-test: $(READY)
+test: .venv/.dev
 	$(BIN)/pytest -n 2
 
-lint: $(READY)
+lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict
 	$(BIN)/lint-imports
 
 # One miss does not keep the other benchmarks from running.
-bench: $(READY)
+bench: .venv/.bench
 	@status=0; for script in benchmarks/[!_]*.py; do \
 	    echo "== $$script"; $(BIN)/python $$script || status=1; \
 	done; exit $$status
 
-install: $(READY)
+install: .venv/.dev
 
-$(READY): pyproject.toml
+# The demo does without the extras, which are large.
+.venv/.base: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("kgwf needs Python 3.11 or later; name one, as in: make PYTHON=python3.12")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --disable-pip-version-check --editable ".[dev]"
+	$(PIP) .
+	touch $@
+
+.venv/.dev: .venv/.base
+	$(PIP) ".[dev]"
+	touch $@
+
+.venv/.bench: .venv/.dev
+	$(PIP) ".[dev,bench]"
 	touch $@

@@ -6,11 +6,11 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from kgwf import Item, KgwfError, limits
+from kgwf import Engine, KgwfError, limits
 from kgwf.cli import output
 from kgwf.text import read_text
 
-Handlers = dict[str, Callable[[Item], Any]]
+Handlers = dict[str, Callable[[Any], Any]]
 
 
 def read_handlers(files: Iterable[Path]) -> Handlers:
@@ -27,6 +27,13 @@ def read_handlers(files: Iterable[Path]) -> Handlers:
             raise KgwfError(f"{file}: an earlier file has the handler '{twice[0]}' too. Keep one.")
         handlers |= found
     return {name.replace("_", "-"): function for name, function in handlers.items()} | handlers
+
+
+def register(engine: Engine, functions: Handlers) -> None:
+    """Only the spec tells whether a name is a task's handler or a policy's hook."""
+    for name, function in functions.items():
+        engine.handler(name)(function)
+        engine.hook(name)(function)
 
 
 def _imported(file: Path) -> ModuleType:

@@ -36,6 +36,9 @@ ManyTask = Annotated[
 def items(
     session: Session,
     case: OfCase = None,
+    actor: Annotated[
+        str | None, Option("--actor", metavar="NAME", help="Only this person's worklist.")
+    ] = None,
     task: Annotated[
         str | None, Option("--task", metavar="TASK", help="Only those with this name or path.")
     ] = None,
@@ -46,12 +49,12 @@ def items(
     offset: Offset = 0,
     quiet: Quiet = False,
 ) -> None:
-    """List the open work items, oldest first."""
+    """List the open work items by priority, then oldest first."""
     with session.open() as engine:
         if task is None:
-            found = engine.items(case, status=status, limit=limit, offset=offset)
+            found = engine.items(case, actor=actor, status=status, limit=limit, offset=offset)
         else:
-            found = engine.items(case, status=status)
+            found = engine.items(case, actor=actor, status=status)
             found = [each for each in found if task in (each.task, each.path)][offset:][:limit]
     session.show(found, showing.ids if quiet else showing.items)
 
@@ -74,6 +77,7 @@ def _print_item(item: Item) -> None:
             ("status", item.status),
             ("enabled", moment(item.enabled_at)),
             ("actor", item.actor),
+            ("priority", item.priority or None),
             ("handler", item.handler),
             ("awaits", item.awaits),
             ("deadline", moment(item.deadline)),

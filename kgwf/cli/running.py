@@ -14,7 +14,7 @@ from typer import Exit, Option
 from kgwf import ConflictError, DataError, Engine, Event, ForbiddenError, Item, KgwfError
 from kgwf.cli import asking, options, output, showing
 from kgwf.cli.cases import LaunchKey
-from kgwf.cli.handlers import read_handlers
+from kgwf.cli.handlers import read_handlers, register
 from kgwf.cli.options import Actor, AllowUnsound, DataFile, Sets
 from kgwf.cli.output import short
 from kgwf.cli.registry import Panel, command
@@ -65,8 +65,7 @@ def run(
             workflow = engine.load(file, allow_unsound=allow_unsound)
             showing.warnings(file, workflow)
             values = options.data(sets, data, workflow.variables)
-            for name, function in functions.items():
-                engine.handler(name)(function)
+            register(engine, functions)
             case = engine.launch(workflow.name, values, key, actor=actor)
             output.say(f"Launched case {short(case.id)} of '{workflow.name}'.")
             driver = _Driver(engine, case.id, actor, max_rounds if auto else None, patience)
@@ -130,7 +129,7 @@ class _Driver:
 
     def _advance(self) -> bool:
         self.engine.run()
-        items = self.engine.items(case=self.case)
+        items = self.engine.items(case=self.case, actor=self.actor)
         human = [item for item in items if not (item.handler or item.awaits)]
         if not human:
             return self._await_timer()

@@ -36,7 +36,7 @@ def _waits_for(item: Item) -> str:
 
 
 def items(found: Sequence[Item], *, of_one_case: bool = False) -> None:
-    headers = ("item", "case", "workflow", "task", "status", "actor", "waits for", "deadline")
+    headers = ("item", "case", "workflow", "task", "status", "actor", "priority", "waits for")
     rows = (
         (
             short(item.id),
@@ -45,13 +45,16 @@ def items(found: Sequence[Item], *, of_one_case: bool = False) -> None:
             item.path,
             item.status,
             item.actor,
+            item.priority or None,
             _waits_for(item),
             moment(item.deadline),
             ", ".join(map(declared, item.outputs)) if of_one_case else summary(item.data),
         )
         for item in found
     )
-    output.table((*headers, "outputs" if of_one_case else "data"), rows, "No open items.")
+    output.table(
+        (*headers, "deadline", "outputs" if of_one_case else "data"), rows, "No open items."
+    )
 
 
 def incidents(found: Sequence[Incident]) -> None:

@@ -2,10 +2,11 @@
 
 import os
 import signal
+import socket
 import sys
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager, redirect_stdout
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Annotated
 
@@ -13,7 +14,7 @@ from typer import Argument, Option
 
 from kgwf import Engine, Event, Item
 from kgwf.cli import options, output, showing
-from kgwf.cli.handlers import read_handlers
+from kgwf.cli.handlers import read_handlers, register
 from kgwf.cli.options import ItemId
 from kgwf.cli.output import short
 from kgwf.cli.registry import Panel, command
@@ -29,6 +30,7 @@ Workers = Annotated[
 LeaseToken = Annotated[str, Argument(metavar="LEASE", help="The item's lease, from `lease`.")]
 Duration = Annotated[str, Option("--duration", metavar="DURATION", help="How long it holds.")]
 
+_STOPS = (signal.SIGINT, signal.SIGTERM)
 _NEWS = {
     "TaskCompleted": "completed",
     "TaskFailed": "failed",
@@ -62,8 +64,7 @@ def work(
     with redirect_stdout(sys.stderr if session.json else sys.stdout):  # handlers may print
         functions = read_handlers(handlers or ())
         with session.open(create=not once, workers=workers) as engine:
-            for name, function in functions.items():
-                engine.handler(name)(function)
+            register(engine, functions)
             engine.on("*", _report)
             done = engine.run() if once else _until_signal(engine, session)
     session.show({"count": done}, lambda _: output.say(f"Handlers and timers run: {done:,}."))
@@ -75,31 +76,31 @@ def _report(event: Event) -> None:
 
 
 def _until_signal(engine: Engine, session: Session) -> int:
-    """On a thread of its own: a signal's handler interrupts this one, which must hold no lock."""
-    with ThreadPoolExecutor(1) as thread, _stopping_on_signals(engine):
+    """The engine works on another thread, so that a signal never interrupts it within a lock."""
+    with _signals() as (hearing, telling), ThreadPoolExecutor(1) as thread:
         output.note(f"Working on {session.store}. Ctrl-C stops it.")
         working = thread.submit(engine.work)
-        while not working.done():
-            wait([working], 1 if sys.platform == "win32" else None)  # there no signal ends a wait
+        working.add_done_callback(lambda _: telling.send(b"\0"))
+        stopping = False
+        while number := hearing.recv(1)[0]:
+            if number in _STOPS:  # a handlers file may listen to others
+                if stopping:
+                    os._exit(128 + number)  # each step is on disk; Python would wait for threads
+                stopping = True
+                engine.stop()
         return working.result()
 
 
 @contextmanager
-def _stopping_on_signals(engine: Engine) -> Iterator[None]:
-    received = []
-
-    def stop(number: int, _: object) -> None:
-        received.append(number)
-        if len(received) > 1:
-            os._exit(128 + number)  # each step is on disk, and Python would wait for the threads
-        engine.stop()
-
-    before = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
+def _signals() -> Iterator[tuple[socket.socket, socket.socket]]:
+    """Each signal as a byte on a socket. A thread that waits on a lock can miss a signal."""
+    hearing, telling = socket.socketpair()
+    with hearing, telling, ExitStack() as undo:
+        telling.setblocking(False)
+        undo.callback(signal.set_wakeup_fd, signal.set_wakeup_fd(telling.fileno()))
+        for number in _STOPS:
+            undo.callback(signal.signal, number, signal.signal(number, lambda *_: None))
+        yield hearing, telling
 
 
 @command(Panel.WORKERS)

@@ -153,3 +153,12 @@ def test_a_second_signal_leaves_the_handler_to_be_run_again(kgwf):
     assert process.wait(30) in (130, 143)
     kgwf("work", "--once", "--handlers", kgwf.write("h.py", "def h(item): ..."))
     assert kgwf("cases", "--json").json[0]["status"] == "completed"
+
+
+def test_an_actor_does_only_their_own_work(kgwf):
+    file = kgwf.write("net.ttl", one_task('wf:role "manager"'))
+    with kgwf.engine() as engine:
+        engine.add_participant("ann", ["manager"])
+    assert "has not ended" in kgwf("run", file, "--auto", "--actor", "bob").out
+    assert [len(kgwf("items", "--actor", who, "--json").json) for who in ("ann", "bob")] == [1, 0]
+    assert "is completed" in kgwf("run", file, "--auto", "--actor", "ann").out
