@@ -134,8 +134,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command, and give its exit status."""
     if arguments is None:
         atexit.register(gc.freeze)  # the last search for garbage is a sixth of a short command
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):  # its encoding may lack a user's characters
+    for name in ("stdout", "stderr"):
+        stream = getattr(sys, name)
+        if stream is None:  # closed by whoever started the program
+            setattr(sys, name, io.TextIOWrapper(io.FileIO(os.devnull, "w"), "utf-8"))
+        elif isinstance(stream, io.TextIOWrapper):  # its encoding may lack a user's characters
             stream.reconfigure(errors="backslashreplace")
     try:
         with _engine_warnings():

@@ -127,7 +127,7 @@ def complete(
 def complete_many(
     session: Session,
     item_ids: Annotated[
-        list[str] | None, Argument(metavar="ITEM...", help="Items to complete with no outputs.")
+        list[str] | None, Argument(metavar="ITEM", help="Items to complete with no outputs.")
     ] = None,
     data: Annotated[
         Path | None, Option(metavar="FILE.json", help="A JSON object: the outputs by item id.")

@@ -31,8 +31,12 @@ DataFile = Annotated[
     Path | None,
     Option("--data", metavar="FILE.json", help="A JSON object of values. `--set` goes over it."),
 ]
-Limit = Annotated[int | None, Option("--limit", metavar="N", min=0, help="List at most this many.")]
-Offset = Annotated[int, Option("--offset", metavar="N", min=0, help="Leave out the first N.")]
+Limit = Annotated[
+    int | None, Option("--limit", metavar="N", min=0, max=10**9, help="List at most this many.")
+]
+Offset = Annotated[
+    int, Option("--offset", metavar="N", min=0, max=10**9, help="Leave out the first N.")
+]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Print only ids, whole and one a line.")]
 Output = Annotated[
     Path | None, Option("--output", "-o", metavar="FILE", help="Write it here, not to the screen.")

@@ -27,7 +27,7 @@ _SPEC_ENDINGS = (".ttl", ".trig", ".nt", ".jsonld", ".rdf", ".yawl", ".xml")
 @command(Panel.WORKFLOWS)
 def validate(
     session: Session,
-    files: Annotated[list[Path], Argument(metavar="FILE...", help="RDF or YAWL XML.")],
+    files: Annotated[list[Path], Argument(metavar="FILE", help="RDF or YAWL XML.")],
     allow_unsound: AllowUnsound = False,
 ) -> None:
     """Check files for syntax, shape and soundness. It needs no store."""

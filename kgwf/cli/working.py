@@ -106,7 +106,7 @@ def _signals() -> Iterator[tuple[socket.socket, socket.socket]]:
 @command(Panel.WORKERS)
 def lease(
     session: Session,
-    handlers: Annotated[list[str], Argument(metavar="HANDLER...", help="Handlers' names.")],
+    handlers: Annotated[list[str], Argument(metavar="HANDLER", help="Handlers' names.")],
     worker: Annotated[str, Option(metavar="NAME", help="Who takes them.")],
     duration: Duration = "5m",
     limit: Annotated[int, Option(metavar="N", min=1, help="Take at most this many.")] = 1,

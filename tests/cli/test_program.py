@@ -42,6 +42,7 @@ def test_wrong_usage(kgwf):
     assert "Missing argument" in kgwf.refuses("complete", status=2)
     assert "is empty" in kgwf.refuses("--store", "", "cases", status=2)
     assert "does not take one" in kgwf.refuses("--idempotency-key", "k", "cases", status=2)
+    assert "--limit" in kgwf.refuses("items", "--limit", 10**20, status=2)
     assert "No such option" in kgwf.refuses("cases", "--jsno", status=2)
 
 
