@@ -1,5 +1,6 @@
 """Loading workflows, and moving cases between their versions."""
 
+import os
 from collections.abc import Mapping
 from os import PathLike
 from typing import TYPE_CHECKING
@@ -11,8 +12,9 @@ from kgwf.core.lookups import select
 from kgwf.core.specs import record_of
 from kgwf.core.transaction import Transaction
 from kgwf.core.viewing import workflow_view
-from kgwf.errors import NotFoundError
+from kgwf.errors import NotFoundError, Problem
 from kgwf.model import Spec
+from kgwf.operations import rule_versions
 from kgwf.runtime import migration
 from kgwf.runtime.parts import short
 from kgwf.store import Delta
@@ -32,19 +34,47 @@ def check_file(path: str | PathLike[str], allow_unsound: bool) -> "Checked":
     return check(read_source(path), allow_unsound=allow_unsound)
 
 
+def _is_rule_set(path: str | PathLike[str]) -> bool:
+    return os.fspath(path).lower().endswith(".xrs")
+
+
 def validate(path: str | PathLike[str], *, allow_unsound: bool = False) -> views.Workflow:
     """Check a file as `load` does, with no store. A SpecError has all of its problems."""
+    if _is_rule_set(path):
+        from kgwf.formats.xrs import read_rule_set
+
+        found = read_rule_set(path)
+        return _absent(found.workflow, found.warnings)
     checked = check_file(path, allow_unsound)
-    return workflow_view(checked.main, False, checked.warnings)
+    return workflow_view(checked.main, False, [*checked.warnings, *checked.rules.foreign.values()])
 
 
 def load(core: Core, path: str | PathLike[str], *, allow_unsound: bool = False) -> views.Workflow:
-    """Check a file and make its workflows current. Running cases stay on their versions."""
-    return install(core, check_file(path, allow_unsound))
+    """Check a file and make its workflows and rules current. Running cases stay on their versions.
+
+    A YAWL rule set (.xrs) gives the workflow that it is for, with no version if that is not loaded.
+    """
+    if _is_rule_set(path):
+        return _load_rule_set(core, path)
+    checked = check_file(path, allow_unsound)
+    return install(core, checked, _yawl_identifier(path))
 
 
-def install(core: Core, checked: "Checked") -> views.Workflow:
+def _yawl_identifier(path: str | PathLike[str]) -> str | None:
+    from kgwf.formats.sources import is_yawl
+
+    if not (os.path.isfile(path) and is_yawl(path)):
+        return None
+    from kgwf.formats.xrs import identifier_of
+
+    return identifier_of(path)
+
+
+def install(core: Core, checked: "Checked", identifier: str | None = None) -> views.Workflow:
     with core.transaction() as transaction:
+        warnings = checked.warnings + rule_versions.install_trees(transaction, checked)
+        if identifier:
+            rule_versions.note_identifier(transaction, identifier, checked.main.name)
         for spec in checked.specs:
             if not core.specs.is_stored(spec):
                 transaction.deltas.append(
@@ -54,7 +84,25 @@ def install(core: Core, checked: "Checked") -> views.Workflow:
             transaction.records.put(ENGINE_GRAPH, record_of(spec.name), facts)
             core.specs.keep(spec)
         _relabel(transaction, {line for lines in checked.labels.values() for line in lines})
-    return workflow_view(checked.main, True, checked.warnings)
+        core.rules.forget()
+    return workflow_view(checked.main, True, warnings)
+
+
+def _load_rule_set(core: Core, path: str | PathLike[str]) -> views.Workflow:
+    from kgwf.formats.xrs import read_rule_set
+
+    found = read_rule_set(path)
+    with core.transaction() as transaction:
+        name = core.rules.workflow_of(found.workflow, found.identifier)
+        warnings = found.warnings + rule_versions.install_rule_set(transaction, found, name)
+        core.rules.forget()
+        if name in core.specs.current:
+            return workflow_view(core.specs.named(name), True, warnings)
+        return _absent(name, warnings)
+
+
+def _absent(name: str, warnings: list[Problem]) -> views.Workflow:
+    return views.Workflow(name, "", "", None, False, [], [str(each) for each in warnings])
 
 
 def _relabel(transaction: Transaction, new: set[str]) -> None:

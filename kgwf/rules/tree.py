@@ -15,17 +15,17 @@ from kgwf.rules.verdict import Action, Verb, Verdict
 from kgwf.values import Value
 
 SELECTION = "Selection"
-# The kinds of exception, each with what its rules see besides the variables.
+# The kinds of exception, each with what its rules see besides ?task and ?restarts.
 EXCEPTIONS = {
-    "Timeout": ("task",),
-    "Violation": ("task",),
-    "Suspension": ("task",),
-    "Reassignments": ("task",),
-    "NoResource": ("task",),
-    "Failure": ("task", "code"),
-    "Trigger": ("task", "trigger"),
-    "Before": ("task",),
-    "After": ("task",),
+    "Timeout": (),
+    "Violation": (),
+    "Suspension": (),
+    "Reassignments": (),
+    "NoResource": (),
+    "Failure": ("code",),
+    "Trigger": ("trigger",),
+    "Before": (),
+    "After": (),
 }
 # A conclusion is a list of these words and of the names of workflows.
 ACTIONS = {

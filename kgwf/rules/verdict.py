@@ -6,7 +6,8 @@ from typing import Literal, NamedTuple, Protocol
 from kgwf.expressions.base import World
 from kgwf.values import Value
 
-Verb = Literal["run", "suspend", "continue", "restart", "complete", "fail", "cancel"]
+# No rule says "end": it follows the actions of a case's After rules.
+Verb = Literal["run", "suspend", "continue", "restart", "complete", "fail", "cancel", "end"]
 
 
 class Action(NamedTuple):

@@ -1,11 +1,13 @@
 """Asks a tree of rules about an activity."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
+from kgwf.errors import ExpressionError
 from kgwf.model import Task
 from kgwf.rules.verdict import Tree, Verdict
 from kgwf.runtime import data, scoping
+from kgwf.runtime.events import Event, Writes
 from kgwf.runtime.layout import spec_node
 from kgwf.runtime.parts import ENABLED, Activity
 from kgwf.runtime.step import Step
@@ -16,22 +18,97 @@ def tree_for(step: Step, task: Task, kind: str) -> Tree | None:
     return step.host.rules.tree_for(step.case.specs(spec_node(task.node)), task, kind)
 
 
+def general_tree(step: Step, home: Activity, kind: str) -> Tree | None:
+    """That of the workflow which a case or a worklet runs."""
+    spec = step.case.specs(home.facts["runs"]) if "runs" in home.facts else step.case.spec
+    return step.host.rules.tree_for(spec, None, kind)
+
+
+def homes(activity: Activity) -> Iterator[Activity]:
+    """The worklets that it is within, and then its case, from the inside out."""
+    yield from (
+        each for each in activity.lineage() if each is not activity and "runs" in each.facts
+    )
+    yield activity.root
+
+
 def seen_by_rules(step: Step, activity: Activity) -> Mapping[str, Value]:
-    """The variables of its net, under those of its own."""
+    """Its own variables, over those of its net, over those of the workflows around it."""
     if activity.kind == "case":
         return activity.data
     if activity.net:
-        return dict(scoping.visible(step.case, activity.scope)) | activity.data
-    inputs = data.computed_inputs(step, activity) if activity.status == ENABLED else {}
-    return data.as_completed(step, activity, inputs)
+        seen = dict(scoping.visible(step.case, activity.scope)) | activity.data
+    else:
+        inputs = data.computed_inputs(step, activity) if activity.status == ENABLED else {}
+        seen = dict(data.as_completed(step, activity, inputs))
+    hidden = {*seen, *activity.task.variables, *activity.scope.running_net.variables}
+    for home in homes(activity):
+        seen |= {name: value for name, value in home.data.items() if name not in hidden}
+        hidden.update(home.running_net.variables)
+    return seen
+
+
+def seen_then(step: Step, consulted: Event) -> Mapping[str, Value]:
+    """What the rules saw, given the case as it was just before that event."""
+    return data.overlaid(
+        seen_by_rules(step, step.case.activities[consulted.subject]), consulted.set
+    )
 
 
 def consult(
-    step: Step, activity: Activity, tree: Tree, more: Mapping[str, Value]
+    step: Step, activity: Activity, tree: Tree, more: Writes
 ) -> tuple[Verdict, dict[str, Any]]:
     """The verdict, and the facts of its RulesConsulted event. Raises ExpressionError."""
     with data.explained(f"a rule of '{tree.name}'"):
-        values = {**more, **seen_by_rules(step, activity)}
+        values = data.overlaid(seen_by_rules(step, activity), more)
         verdict = tree.search(values, step.world(activity.scope))
     facts = {"tree": tree.name, "treeVersion": tree.version, "rulePath": Json.of(verdict.path)}
     return verdict, facts
+
+
+def ask_about(
+    step: Step, activity: Activity, kind: str, tree: Tree, more: Writes | None = None
+) -> Event | None:
+    """Consult the rules of an exception. Gives the event if they conclude anything."""
+    restarts = sum(each.facts.get("restarts", 0) for each in {activity, step.case.root})
+    task = "" if activity.kind == "case" else activity.task.name
+    more = {"task": task, "restarts": restarts, **(more or {})}
+    try:
+        verdict, facts = consult(step, activity, tree, more)
+    except ExpressionError as error:
+        note_refusal(step, activity, str(error))
+        return None
+    facts["exception"] = kind
+    if verdict.actions:
+        facts["actions"] = Json.of(verdict.actions)
+    step.emit("RulesConsulted", activity, facts, set=more)
+    return step.events[-1] if verdict.actions else None
+
+
+def note_refusal(step: Step, activity: Activity, reason: str) -> None:
+    step.postponed = False
+    about = activity if step.is_live(activity) else step.case.root
+    step.emit("ActionRefused", about, {"reason": reason})
+
+
+def check_completion(step: Step, activity: Activity, outputs: Writes) -> None:
+    """Consult its After rules while its variables exist. Their actions follow the completion."""
+    if "handles" in activity.facts or activity.kind == "instances":
+        return
+    own = tree_for(step, activity.task, "After")
+    of_worklet = general_tree(step, activity, "After") if "runs" in activity.facts else None
+    for tree in filter(None, (of_worklet, own)):
+        ask_about(step, activity, "After", tree, outputs)
+
+
+def checks_end(step: Step) -> bool:
+    """Whether exception rules may yet have something to say before the case completes."""
+    if not step.host.rules.any:
+        return False
+    root = step.case.root
+    launched = any(event.type == "CaseLaunched" for event in step.events)
+    return bool(
+        general_tree(step, root, "After")
+        or (launched and general_tree(step, root, "Before"))
+        or any("actions" in event.facts or "remaining" in event.facts for event in step.events)
+    )

@@ -46,7 +46,8 @@ def seen_by_rules(spec: Spec, task: Task | None, kind: str) -> dict[str, Variabl
     seen |= spec.root.variables
     if task:
         seen |= spec.nets[task.net].variables | task.variables
-    return seen | dict.fromkeys(EXCEPTIONS.get(kind, ()))
+    more = ("task", "restarts", *EXCEPTIONS[kind]) if kind in EXCEPTIONS else ()
+    return seen | dict.fromkeys(more)
 
 
 def places(spec: Spec) -> Iterator[tuple[Task | None, str]]:
