@@ -33,7 +33,19 @@ class Runner:
         self._quick_calls: dict[str, int] = {}
         self._succeeding: set[str] = set()  # tasks with a breaker, whose last call went well
         self._closed = False
-        self.stopping = False
+        self._runs: set[Run] = set()
+        self._stop_pending = False
+
+    @property
+    def stopping(self) -> bool:
+        """Setting it stops every run under way, or else the next `work`. It takes no lock."""
+        return self._stop_pending
+
+    @stopping.setter
+    def stopping(self, stop: bool) -> None:
+        self._stop_pending = stop
+        for run in self._runs.copy() if stop else ():
+            run.stopped, self._stop_pending = True, False
 
     def run(self, *, forever: bool = False) -> int:
         """How many handlers and timers have run."""
@@ -42,6 +54,9 @@ class Runner:
         # A handler that waited for other handlers could be waiting for its own worker.
         run = Run(forever, takes_items=_calling.get() is not self)
         try:
+            self._runs.add(run)
+            if forever and self.stopping:
+                run.stopped = True
             core.catch_up()
             with leases.wakeful(core) as wake:
                 while not self._closed and self._turn(run, wake):
@@ -51,6 +66,7 @@ class Runner:
             if not core.closing:
                 raise
         finally:
+            self._runs.discard(run)
             with core.lock:  # Ctrl-C may come anywhere
                 run.takes_items = False
                 self._end(*(s for s in self._shifts if s.run is run and not s.on_thread))
@@ -98,7 +114,7 @@ class Runner:
         return True
 
     def _stops(self, run: Run) -> bool:
-        return self._closed or (run.forever and self.stopping)
+        return self._closed or run.stopped
 
     def _goes_on(self, run: Run, timer_due: bool) -> bool:
         """A handler whose item is over is not waited for, unless other items need its worker."""
@@ -158,7 +174,7 @@ class Runner:
         except BaseException as error:
             if shift.run.takes_items:
                 shift.run.error = error
-            elif not core.closing:
+            elif not (core.closing or core.store.failed):  # the next command will say so
                 logging.getLogger("kgwf").exception("a handler's worker has failed")
         finally:
             self._end(shift)

@@ -26,12 +26,13 @@ class Job(NamedTuple):
         return any(item and lease_token(item) == self.lease for item in items)
 
 
-@dataclass
+@dataclass(eq=False)
 class Run:
     """One call of `run` or `work`."""
 
     forever: bool
     takes_items: bool
+    stopped: bool = False
     count: int = 0
     error: BaseException | None = None  # from one of its threads
 

@@ -23,7 +23,7 @@ def proceed(step: Step, owner: Activity) -> None:
         return
     assert record.task is not None
     undoing = starting.enable(step, owner, record.task, undoes=record.id)
-    if starting.fires_by_itself(record.task):
+    if record.task.eager:
         fire(step, undoing)
 
 

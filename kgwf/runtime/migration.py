@@ -134,7 +134,7 @@ def migrate(step: Step, spec: Spec, renames: Mapping[str, str]) -> None:
             step.touch(activity, activity.net.tasks)
         if activity not in before or not step.is_live(activity) or activity.having(parts.INCIDENT):
             continue
-        if activity.status == ENABLED and starting.fires_by_itself(activity.task):
+        if activity.status == ENABLED and activity.task.eager:
             cancel(step, activity, "the new version does not wait here", withdrawn=True)
         elif activity.status in (ENABLED, parts.STARTED) and _waits_anew(
             activity, before[activity]

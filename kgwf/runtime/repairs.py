@@ -40,7 +40,7 @@ def retry(step: Step, activity: Activity, stage: str) -> None:
     elif stage == "prepare":
         starting.prepare(step, activity)
         waits = step.is_live(activity) and activity.status == ENABLED
-        if waits and starting.fires_by_itself(activity.task):
+        if waits and activity.task.eager:
             fire(step, activity)
     else:
         step.touch(activity, activity.net.tasks if activity.net else ())

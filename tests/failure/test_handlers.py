@@ -242,13 +242,25 @@ def test_an_idle_engine_sleeps_until_its_timer(bench, apart):
         assert threading.active_count() <= threads + 1
 
 
-def test_stop_lets_begun_handlers_finish_and_begins_no_more(bench, apart):
+@pytest.mark.parametrize("method", ["run", "work"])
+def test_stop_lets_begun_handlers_finish_and_begins_no_more(bench, apart, method):
     bench.reopen(workers=1)
     engine = launch(bench, 3)
     engine.handler("a")(lambda item: engine.stop() or time.sleep(0.02))
-    assert apart(engine.work).result(PATIENCE) == 1
+    assert apart(getattr(engine, method)).result(PATIENCE) == 1
     assert [item.status for item in engine.items()] == ["enabled", "enabled"]
-    assert engine.run() == 2
+    engine.handler("a")(lambda item: None)
+    engine.stop()
+    assert (engine.work(), engine.run()) == (0, 2)
+
+
+def test_stop_ends_every_thread_in_work(bench, apart):
+    engine = launch(bench, 0)
+    working = [apart(engine.work) for _ in range(4)]
+    while len(engine._core.sleepers) < 4:
+        time.sleep(0.001)
+    engine.stop()
+    assert [each.result(PATIENCE) for each in working] == [0] * 4
 
 
 @pytest.mark.parametrize("method", ["run", "work"])
