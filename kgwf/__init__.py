@@ -13,7 +13,9 @@ from kgwf.errors import (
     StoreError,
     TaskError,
 )
+from kgwf.history.progress import on_progress
 from kgwf.operations.drawing import draw_file
+from kgwf.operations.queries import named_queries
 from kgwf.operations.snapshots import restore
 from kgwf.operations.workflows import validate
 from kgwf.values import Duration, Iri
@@ -42,6 +44,8 @@ __all__ = [
     "TaskError",
     "Workflow",
     "draw_file",
+    "named_queries",
+    "on_progress",
     "restore",
     "validate",
 ]

@@ -19,16 +19,20 @@ from kgwf.operations import cases as _cases
 from kgwf.operations import (
     drawing,
     explaining,
+    exporting,
     leases,
+    past,
     people,
-    queries,
     reactions,
+    removing,
 )
 from kgwf.operations import history as _history
 from kgwf.operations import incidents as _incidents
 from kgwf.operations import items as _items
 from kgwf.operations import knowledge as _knowledge
 from kgwf.operations import messages as _messages
+from kgwf.operations import queries as _queries
+from kgwf.operations import rules as _rules
 from kgwf.operations import snapshots as _snapshots
 from kgwf.operations import workflows as _workflows
 from kgwf.operations.methods import command, job, view
@@ -46,7 +50,8 @@ class Engine:
 
     Without `store`, the store is thrown away on closing. `workers` bounds how many handlers run at
     once; with 1 they run on the thread that calls `run`. `default_timeout` is the timer of work
-    items that have none. `snapshots` is the git repository, if not `snapshots/` in the store.
+    items that have none. `snapshots` is the git repository, if not `snapshots/` in the store;
+    with `snapshot_every`, a snapshot is taken at that interval if anything has changed.
     """
 
     def __init__(
@@ -58,11 +63,13 @@ class Engine:
         default_timeout: timedelta | None = None,
         max_open_cases: int | None = None,
         snapshots: str | PathLike[str] | None = None,
+        snapshot_every: timedelta | None = None,
     ) -> None:
         if workers < 1 or (max_open_cases or 0) < 0:
             raise DataError("`workers` must be at least 1, and `max_open_cases` at least 0")
         if default_timeout is not None and default_timeout <= timedelta():
             raise DataError("`default_timeout` must be longer than zero")
+        _snapshots.check_interval(snapshot_every)
         directory = Path(tempfile.mkdtemp(prefix="kgwf-") if store is None else store).expanduser()
         opened = Store(directory, durable=store is not None)
         self._core = Core(
@@ -76,6 +83,13 @@ class Engine:
         self._runner = Runner(self._core, workers)
         self._once: str | None = None
         self._release = weakref.finalize(self._core, _release, opened, store is None)
+        self._timer = None
+        if snapshot_every:
+            try:
+                self._timer = _snapshots.SnapshotTimer(self._core, snapshot_every)
+            except BaseException:
+                self._release()
+                raise
 
     load = job(_workflows.load)
     workflows = view(_workflows.workflows)
@@ -84,7 +98,7 @@ class Engine:
 
     launch = command(_cases.launch)
     launch_many = command(_cases.launch_many)
-    case = view(_cases.case)
+    case = view(past.case)
     cases = view(_cases.cases)
     why = view(explaining.why)
     set_data = command(_cases.set_data)
@@ -120,6 +134,14 @@ class Engine:
     remove_data = command(_knowledge.remove_data)
     knowledge = view(_knowledge.knowledge)
 
+    rule_trees = view(_rules.rule_trees)
+    rules = view(_rules.rules)
+    rule_versions = view(_rules.rule_versions)
+    try_rules = view(_rules.try_rules)
+    add_rule = command(_rules.add_rule)
+    correct_rules = command(_rules.correct_rules)
+    roll_back_rules = command(_rules.roll_back_rules)
+
     lease = job(leases.lease)
     extend_lease = command(leases.extend_lease)
     end_lease = command(leases.end_lease)
@@ -132,10 +154,19 @@ class Engine:
     history = view(_history.history)
     receipts = view(_history.receipts)
     verify = view(_history.verify)
-    query = view(queries.query)
-    query_text = view(queries.query_text)
+    query = view(_queries.query)
+    query_text = view(_queries.query_text)
+    queries = view(_queries.queries)
+    export = job(exporting.export)
+    export_chunks = view(exporting.export_chunks)
+
     snapshot = job(_snapshots.snapshot)
     snapshots = view(_snapshots.snapshots)
+    diff = view(_snapshots.diff)
+    drop_snapshots = job(_snapshots.drop_snapshots)
+    prune = job(removing.prune)
+    erase = job(removing.erase)
+    compact = job(removing.compact)
     stats = view(explaining.stats)
     health = view(explaining.health)
 
@@ -172,7 +203,10 @@ class Engine:
 
     def run(self) -> int:
         """Run handlers and due timers until nothing is due, and say how many there were."""
-        return self._runner.run()
+        count = self._runner.run()
+        if self._timer:  # its thread would get to it, but maybe not before this returns
+            self._timer.take_if_due()
+        return count
 
     def work(self) -> int:
         """Keep running handlers and timers until `stop` is called, asleep while nothing is due."""
@@ -191,6 +225,8 @@ class Engine:
         self._core.closing = True
         self._core.wake()
         self._runner.close()
+        if self._timer:
+            self._timer.stop()
         with self._core.lock:
             self._release()
 

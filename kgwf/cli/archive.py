@@ -1,15 +1,19 @@
-"""Snapshots, and the proof that history is whole."""
+"""Snapshots, the proof that history is whole, and taking cases out of the store."""
 
+from collections import Counter
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Exit, Option
 
 import kgwf
-from kgwf.cli import output
+from kgwf.cli import options, output, progress
+from kgwf.cli.options import CaseId
 from kgwf.cli.output import count, short
 from kgwf.cli.registry import Panel, command
 from kgwf.cli.session import Session
+from kgwf.history.snapshots import Diff
+from kgwf.history.views import Erasure, Proof, Pruning
 from kgwf.views import Verification
 
 
@@ -19,7 +23,7 @@ def snapshot(
     label: Annotated[str | None, Argument(metavar="LABEL", help="A name to find it by.")] = None,
 ) -> None:
     """Commit the store as it is now to its git repository."""
-    with session.open() as engine:
+    with session.open() as engine, progress.shown("Taking a snapshot"):
         taken = engine.snapshot(label)
     held = f"{count(taken.cases, 'case')}, {taken.changed:,} changed"
     told = f"Snapshot {short(taken.id)} is in {session.repository}: {held}."
@@ -44,16 +48,23 @@ def restore(
     overwrite: Annotated[bool, Option("--overwrite", help="Replace a store there.")] = False,
 ) -> None:
     """Make a store of a snapshot. It needs only the repository."""
-    restored = kgwf.restore(session.repository, snapshot, into, overwrite=overwrite)
+    with progress.shown("Restoring"):
+        restored = kgwf.restore(session.repository, snapshot, into, overwrite=overwrite)
     told = f"Restored snapshot {short(restored.id)} into {into}: {count(restored.cases, 'case')}."
     session.show(restored, lambda _: output.say(told))
 
 
 @command(Panel.STORE)
-def verify(session: Session) -> None:
+def verify(
+    session: Session,
+    against: Annotated[
+        str | None,
+        Option(metavar="SNAPSHOT", help="Also find the cases lost, cut or rewritten since."),
+    ] = None,
+) -> None:
     """Recompute every receipt, and replay each case against its stored state."""
-    with session.open() as engine:
-        verification = engine.verify()
+    with session.open() as engine, progress.shown("Verifying"):
+        verification = engine.verify(against)
     session.show(verification, _print_verification)
     if not verification.ok:
         raise Exit(1)
@@ -61,9 +72,109 @@ def verify(session: Session) -> None:
 
 def _print_verification(found: Verification) -> None:
     checked = f"{count(found.cases, 'case')} and {count(found.steps, 'step')}"
+    if isinstance(found, Proof):
+        output.say(f"Against snapshot {short(found.snapshot.id)}, with root {found.snapshot.root}.")
+        for how, number in sorted(Counter(each.how for each in found.removed).items()):
+            output.say(
+                f"Of its cases, {number:,} {'is' if number == 1 else 'are'} marked as {how}."
+            )
     if found.ok:
         output.say(f"Verified {checked}: nothing differs.")
         return
     rows = ((short(each.case), each.step, each.message) for each in found.differences)
     output.table(("case", "step", "difference"), rows)
     output.say(f"Checked {checked}: {count(len(found.differences), 'difference')}.")
+
+
+@command(Panel.STORE)
+def diff(
+    session: Session,
+    a: Annotated[str, Argument(metavar="A", help="The earlier snapshot.")],
+    b: Annotated[str, Argument(metavar="B", help="The later one.")] = "latest",
+) -> None:
+    """Say which versions, cases and facts changed from one snapshot to another."""
+    with session.open() as engine:
+        found = engine.diff(a, b)
+    session.show(found, _print_diff)
+
+
+def _print_diff(found: Diff) -> None:
+    rows = [
+        (change, kind[:-1], each)
+        for kind in ("specs", "cases", "facts")
+        for change in ("added", "changed", "removed")
+        for each in getattr(found, f"{kind}_{change}", ())
+    ]
+    rows += (("changed", "graph", graph) for graph in found.other_graphs)
+    output.table(("change", "of", "which"), rows, "Nothing differs.")
+
+
+@command(Panel.STORE)
+def drop_snapshots(
+    session: Session,
+    snapshots: Annotated[list[str], Argument(metavar="SNAPSHOT...", help="Labels or ids.")],
+    force: Annotated[
+        bool, Option("--force", help="Also if no other snapshot holds a pruned case.")
+    ] = False,
+) -> None:
+    """Delete snapshots for good. Later ones get new ids."""
+    with session.open() as engine, progress.shown("Dropping"):
+        dropped = engine.drop_snapshots(snapshots, force=force)
+    session.show(dropped, lambda _: output.say(f"Dropped {count(len(dropped), 'snapshot')}."))
+
+
+@command(Panel.STORE)
+def prune(
+    session: Session,
+    older_than: Annotated[
+        str, Option(metavar="DURATION", help="How long ago a case must have ended, such as 90d.")
+    ],
+    dry_run: Annotated[bool, Option("--dry-run", help="Only say what would go.")] = False,
+) -> None:
+    """Drop the finished cases of some age that the latest snapshot holds."""
+    age = options.duration(older_than, "--older-than")
+    with session.open() as engine, progress.shown("Pruning"):
+        pruning = engine.prune(age, dry_run=dry_run)
+    session.show(pruning, lambda _: _print_pruning(pruning, "Would prune" if dry_run else "Pruned"))
+
+
+def _print_pruning(pruning: Pruning, verb: str) -> None:
+    held = pruning.snapshot if pruning.cases else None
+    where = f", held by snapshot {short(held.id)}" if held else ""
+    output.say(f"{verb} {count(len(pruning.cases), 'case')}{where}.")
+    if pruning.unsaved:
+        output.say(f"Kept {count(pruning.unsaved, 'case')} of that age until `kgwf snapshot`.")
+
+
+@command(Panel.STORE)
+def erase(session: Session, case_id: CaseId) -> None:
+    """Remove a case with its data and history, and leave a marker. An open one is cancelled."""
+    with session.open() as engine:
+        erasure = engine.erase(case_id)
+    session.show(erasure, _print_erasure)
+
+
+def _print_erasure(erasure: Erasure) -> None:
+    others = {
+        "kept message": erasure.messages,
+        "remembered answer": erasure.answers,
+        "cornerstone": erasure.cornerstones,
+        "actor's name": erasure.actors,
+    }
+    also = "".join(f", {count(number, noun)}" for noun, number in others.items() if number)
+    output.say(f"Erased case {erasure.case}{also}.")
+    output.say("Its text stays in the store's files until `kgwf compact`.")
+    if held := erasure.snapshots:
+        output.say(f"It is still in {count(len(held), 'snapshot')}:")
+        rows = ((short(each.id), output.moment(each.at), each.label) for each in held)
+        output.table(("snapshot", "at", "label"), rows)
+        ids = " ".join(short(each.id) for each in held)
+        output.say(f"Take a new snapshot, and then: kgwf drop-snapshots {ids}")
+
+
+@command(Panel.STORE)
+def compact(session: Session) -> None:
+    """Rebuild the store's files, without what was erased or pruned."""
+    with session.open() as engine, progress.shown("Compacting"):
+        engine.compact()
+    session.show(None, lambda _: output.say(f"Compacted {session.store}."))

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, cast
 
 from typer import Argument, BadParameter, Option
 
@@ -22,6 +22,7 @@ from kgwf.cli.options import (
 from kgwf.cli.output import count, moment, short
 from kgwf.cli.registry import Panel, command
 from kgwf.cli.session import Session
+from kgwf.history.views import PastCase
 from kgwf.text import parse_json, read_text
 from kgwf.views import Variable
 
@@ -110,14 +111,35 @@ def _print_cases(found: list[Case]) -> None:
 
 
 @command(Panel.CASES)
-def case(session: Session, case_id: CaseId) -> None:
+def case(
+    session: Session,
+    case_id: CaseId,
+    at: Annotated[
+        str | None, Option(metavar="TIME_OR_STEP", help="As it was then, or after that step.")
+    ] = None,
+) -> None:
     """Show a case: its data, marking, open items and incidents."""
+    if at is not None:
+        with session.open() as engine:
+            past = engine.case(case_id, at=at)
+        return session.show(cast(PastCase, past), _print_past)
     with session.open() as engine:
         outlook = showing.Outlook.of(engine, case_id)
     session.show(outlook.case, _print_case)
     if not session.json and outlook.case.status not in showing.ENDED:
         output.say()
         outlook.print()
+    return None
+
+
+def _print_past(past: PastCase) -> None:
+    _print_case(past)
+    if past.items:
+        output.say()
+        showing.items(past.items, of_one_case=True)
+    if past.incidents:
+        output.say()
+        showing.incidents(past.incidents)
 
 
 def _print_case(case: Case) -> None:

@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 from kgwf.errors import KgwfError, NotFoundError, SpecError
 from kgwf.history.receipts import Sealed, seal, step_iri
@@ -12,8 +13,9 @@ from kgwf.runtime.apply import apply
 from kgwf.runtime.events import Event, read_event, serial_of
 from kgwf.runtime.state import Case
 from kgwf.runtime.stored import Statements
+from kgwf.store import Store
 from kgwf.values import Iri, decode
-from kgwf.vocab import EVENT, STEP, WF
+from kgwf.vocab import CASE, EVENT, STEP, WF
 
 # What reading and replaying can raise when the quads are not ones that the engine wrote.
 _NONSENSE = (
@@ -48,8 +50,17 @@ class Record:
     id: str
     said: dict[Iri, Statements]
 
-    def steps(self) -> Iterator[tuple[int, list[Event]]]:
-        """The serial and the events of each command, oldest first."""
+    @classmethod
+    def read(cls, store: Store, id: str) -> Self:
+        """It is read in one go, so it consists of whole commands."""
+        return cls(id, by_subject(store.match(None, None, None, CASE + id)))
+
+    def steps(self, *, leniently: bool = False) -> Iterator[tuple[int, list[Event]]]:
+        """The serial and the events of each command, oldest first.
+
+        `leniently` leaves out what cannot be read.
+        """
+        passed_over = _NONSENSE if leniently else ()
         tasks: dict[str, Iri] = {
             subject: Iri(value)
             for subject, statements in self.said.items()
@@ -58,12 +69,23 @@ class Record:
         }
         ids: dict[int, list[Iri]] = defaultdict(list)
         for subject in sorted(self.said):
-            if subject.startswith(EVENT):
-                ids[serial_of(subject)].append(subject)
-            elif subject.startswith(STEP):
-                ids.setdefault(int(subject[len(STEP) :]), [])
+            with suppress(*passed_over):
+                if subject.startswith(EVENT):
+                    serial = serial_of(subject)
+                    ids[serial].append(subject)
+                elif subject.startswith(STEP):
+                    ids.setdefault(int(subject[len(STEP) :]), [])
         for serial in sorted(ids):
-            yield serial, [read_event(id, self.said[id], tasks) for id in ids[serial]]
+            events = []
+            for id in ids[serial]:
+                with suppress(*passed_over):
+                    events.append(read_event(id, self.said[id], tasks))
+            yield serial, events
+
+    def hashes(self) -> list[str]:
+        """What each receipt says, oldest first, whether that holds or not."""
+        receipts = sorted(subject for subject in self.said if subject.startswith(STEP))
+        return [str(dict(self.said[receipt]).get(WF + "hash", "")) for receipt in receipts]
 
     def replay(self, specs: Callable[[str], Spec]) -> Iterator[tuple[Case, Sealed]]:
         """The case after each command. It is one object, which the next command changes."""

@@ -1,41 +1,148 @@
-"""SPARQL over everything in the store."""
+"""SPARQL over everything in the store, or in a snapshot of it."""
 
+from collections.abc import Mapping
+from datetime import datetime
 from typing import Any
 
-from kgwf import resources
 from kgwf.core.core import Core
-from kgwf.errors import NotFoundError, QueryError
-from kgwf.expressions.vetting import vet_query
+from kgwf.core.lookups import select
+from kgwf.datatypes import canonical, coerce, from_text
+from kgwf.errors import DataError, NotFoundError, QueryError
+from kgwf.expressions.tokens import scan
+from kgwf.expressions.vetting import bind, vet_query
 from kgwf.formats import results
-from kgwf.net.firing import stored_query
-from kgwf.store import Result
-from kgwf.text import suggest
+from kgwf.history import library
+from kgwf.history.snapshots import Snapshots
+from kgwf.history.views import NamedQuery, Parameter
+from kgwf.runtime.parts import short
+from kgwf.store import Result, Store
+from kgwf.text import brief, suggest
+from kgwf.values import Iri, Value, decode
+from kgwf.vocab import CASE, ENGINE_GRAPH, WF
 
 
-def _names() -> list[str]:
-    return sorted(["enabled", *(file.stem for file in (resources.ROOT / "queries").glob("*.rq"))])
+def queries(core: Core) -> list[NamedQuery]:
+    """List the named queries, with their purposes and parameters."""
+    return named_queries()
 
 
-def _answer(core: Core, query: str) -> Result:
+def named_queries() -> list[NamedQuery]:
+    return [library.describe(name) for name in library.names()]
+
+
+def query(
+    core: Core, query: str, parameters: Mapping[str, Any] | None = None, *, at: str | None = None
+) -> Any:
+    """Answer a SPARQL query, or a named one: a list of dicts of Python values; for ASK a bool.
+
+    `parameters` give values to its variables. With `at` it reads that snapshot.
+    """
+    return results.rows(_answer(core, query, parameters, at))
+
+
+def query_text(
+    core: Core,
+    query: str,
+    format: str = "json",
+    parameters: Mapping[str, Any] | None = None,
+    *,
+    at: str | None = None,
+) -> str:
+    """Answer a query in a standard format: json, xml, csv, tsv, turtle or ntriples."""
+    results.render(Result("ask"), format)  # a wrong format is refused before any long work
+    return results.render(_answer(core, query, parameters, at), format)
+
+
+def _answer(core: Core, query: str, parameters: Mapping[str, Any] | None, at: str | None) -> Result:
+    if at is None:
+        return core.store.query(final_text(core.store, core.now(), query, parameters))
+    _vetted(query)  # before the snapshot is loaded, which takes a while
+    repository = Snapshots(core.snapshots)
+    snapshot = repository.find(at)
+    with repository.store_at(snapshot.id) as store:
+        return store.query(final_text(store, snapshot.at, query, parameters))
+
+
+def final_text(
+    store: Store, now: datetime, query: str, parameters: Mapping[str, Any] | None = None
+) -> str:
+    """A query or its name as vetted text with its parameters bound, for any copy of the store."""
+    text = _vetted(query)
+    if parameters is not None and not isinstance(parameters, Mapping):
+        raise DataError(f"parameters are a mapping of names to values, not {parameters!r:.60}")
+    given = {str(name).lstrip("?$"): value for name, value in (parameters or {}).items()}
+    declared = {parameter.name: parameter for parameter in library.parameters_of(text)}
+    if not (given or declared):
+        return text
+    known = set(declared) or {token.text[1:] for token in scan(text) if token.kind == "variable"}
+    values: dict[str, Value] = {}
+    problems: dict[str, str] = {}
+    for name in given.keys() - known:
+        hint = suggest(name, known) or f" It has: {', '.join(sorted(known)) or 'none'}."
+        problems[name] = f"the query has no such parameter.{hint}"
+    for name in known:
+        try:
+            if (value := _value(store, now, declared.get(name), given.get(name))) is not None:
+                values[name] = value
+        except ValueError as error:
+            problems[name] = str(error)
+    if problems:
+        lines = (f"parameter {brief(name)}: {problems[name]}" for name in sorted(problems))
+        raise DataError("\n".join(lines), problems)
+    bound = bind(text, values)
+    vet_query(bound)
+    return bound
+
+
+def _vetted(query: str) -> str:
     if not isinstance(query, str):
         raise QueryError(f"a query is a text, not {query!r:.60}")
-    name = query.strip()
-    if name == "enabled":
-        query = stored_query()
-    elif name in _names():
-        query = resources.read(f"queries/{name}.rq")
-    elif name.replace("-", "_").isidentifier():
-        hint = suggest(name, _names()) or f" The named ones: {', '.join(_names())}."
-        raise NotFoundError(f"no query is named '{name}'.{hint}")
-    vet_query(query)
-    return core.store.query(query)
+    text = library.text_of(query)
+    if text is query:  # the named ones are vetted with their parameters, or by the tests
+        vet_query(text)
+    return text
 
 
-def query(core: Core, query: str) -> Any:
-    """Answer a SPARQL query, or a named one: a list of dicts of Python values; for ASK a bool."""
-    return results.rows(_answer(core, query))
+def _value(store: Store, now: datetime, parameter: Parameter | None, given: Any) -> Value | None:
+    if parameter is None:
+        return None if given is None else canonical(given)
+    if given is None or (given == "" and parameter.type != "string"):
+        if parameter.required:
+            raise ValueError(f"it is required. {parameter.description}".strip())
+        if (given := parameter.default) is None:
+            return None
+    if parameter.type == "case":
+        return _case(store, given)
+    if parameter.type == "workflow":
+        return _workflow(store, given)
+    if parameter.type == "dateTime":
+        given = now if given == "now" else _midnight(given)
+    type = library.TYPE_IRIS[parameter.type]
+    return from_text(given, type) if isinstance(given, str) else coerce(given, type)
 
 
-def query_text(core: Core, query: str, format: str = "json") -> str:
-    """Answer a query in a standard format: json, xml, csv, tsv, turtle or ntriples."""
-    return results.render(_answer(core, query), format)
+def _midnight(given: Any) -> Any:
+    """A day stands for its beginning."""
+    day = str(given).strip()
+    return f"{day}T00:00:00Z" if len(day) == len("2030-01-31") and day[4::3] == "--" else given
+
+
+def _case(store: Store, given: Any) -> Iri:
+    """Not `finding`: that reads the engine's caches, and this may be a snapshot."""
+    id = short(given.strip().lower()) if isinstance(given, str) else ""
+    if store.match(CASE + id, WF + "head", None, CASE + id):
+        return Iri(CASE + id)
+    found = select(store, "case-by-prefix", prefix=id) if id.isascii() and id.isalnum() else []
+    if len(found) > 1:
+        raise NotFoundError(f"several ids begin with {id}; give more")
+    if not found:
+        raise NotFoundError(f"no case has the id {given!r:.80}; `cases` lists them")
+    return Iri(found[0][0])
+
+
+def _workflow(store: Store, given: Any) -> str:
+    quads = store.match(None, WF + "workflowName", None, ENGINE_GRAPH)
+    names = [str(decode(quad.object)) for quad in quads]
+    if given not in names:
+        raise NotFoundError(f"no workflow is named {given!r:.80}.{suggest(str(given), names)}")
+    return names[names.index(given)]

@@ -9,11 +9,13 @@ from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from datetime import datetime
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kgwf import limits, vocab
 from kgwf.errors import ConflictError, DataError, NotFoundError
+from kgwf.history.progress import Progress, report
 from kgwf.history.snapshots import commits, compare, layout, trees
 from kgwf.history.snapshots.commits import Snapshot, Stored
 from kgwf.store import Store
@@ -25,7 +27,7 @@ LATEST = "latest"
 
 
 class Snapshots:
-    """A repository of snapshots. A `ref` is a label, an id or its beginning, or "latest"."""
+    """A repository of snapshots. A `ref` is a label, an id or its beginning, a root or "latest"."""
 
     def __init__(self, repository: Path) -> None:
         self.repository = Path(repository).expanduser().resolve()
@@ -36,9 +38,18 @@ class Snapshots:
         return git.opened(self.repository, write=write)
 
     def take(
-        self, store: Store, label: str | None, at: datetime, progress: trees.Progress | None = None
+        self,
+        store: Store,
+        label: str | None,
+        at: datetime,
+        progress: Progress | None = None,
+        *,
+        unless_same: bool = False,
     ) -> Snapshot:
-        """Commit the store as it is now. `progress` gets the graphs done, and their total."""
+        """Commit the store as it is now. `progress` gets the graphs done, and their total.
+
+        With `unless_same`, an unchanged store gives the newest snapshot again.
+        """
         label = _checked(label)
         with self._open(write=True) as git:
             last = next(commits.read(git), None)
@@ -49,6 +60,8 @@ class Snapshots:
                 else:
                     tree, index = trees.write(git, copy, changed, previous, progress)
             git.flush()
+            if unless_same and last and tree == previous:
+                return last.snapshot
             cases = sum(count for count, _ in index.values())
             count = compare.count_changed_cases(git, previous, tree)
             snapshot = Snapshot("", label, at, cases, count, layout.root_of(index))
@@ -103,6 +116,21 @@ class Snapshots:
             )
         return heads
 
+    def among(self, ref: str, heads: layout.Heads) -> builtins.list[str]:
+        """Those of these cases that a snapshot holds with that head, in files that can be read."""
+        held = sorted(case for case, _ in heads.items() & self.heads(ref).items())
+        found = []
+        with self._open() as git:
+            tree = _find(git, ref).tree
+            for bucket, cases in groupby(sorted(held, key=layout.bucket), layout.bucket):
+                files = git.folder(trees.find(git, tree, layout.CASES, bucket))
+                for case in cases:
+                    parts = trees.parts(git, files.get(layout.path(vocab.CASE + case)[-1]))
+                    # Every part is read, which checks it against its hash.
+                    if sum(heads[case][1].encode() in part for part in parts):
+                        found.append(case)
+        return sorted(found)
+
     def holding(self, case_id: str) -> builtins.list[Snapshot]:
         """The snapshots that hold a case, oldest first."""
         path = layout.path(vocab.CASE + case_id)
@@ -138,6 +166,8 @@ class Snapshots:
 
 
 def _checked(label: str | None) -> str | None:
+    if label is not None and not isinstance(label, str):
+        raise DataError(f"A snapshot's label is a text, not {label!r:.60}.")
     label = (label or "").strip()
     if label == LATEST:
         raise DataError(f'"{LATEST}" always means the newest snapshot. Choose another label.')
@@ -155,10 +185,12 @@ def _unfit(character: str) -> bool:
 
 def _find(git: Git, ref: str) -> Stored:
     """A label wins over the beginning of an id, and means the newest snapshot that has it."""
+    if not isinstance(ref, str):
+        raise DataError(f"A snapshot is named by its label, its id or its root, not {ref!r:.60}.")
     ref = ref.strip()
     seen = []
     for stored in commits.read(git):
-        if ref in (LATEST, stored.snapshot.label, stored.snapshot.id):
+        if ref in (LATEST, stored.snapshot.label, stored.snapshot.id, stored.snapshot.root):
             return stored
         seen.append(stored)
     matches = [stored for stored in seen if ref and stored.snapshot.id.startswith(ref.lower())]
@@ -174,4 +206,11 @@ def _find(git: Git, ref: str) -> Stored:
 
 
 def _nquads(git: Git, stored: Stored) -> Iterator[bytes]:
-    return trees.joined(trees.parts(git, (True, stored.tree)))
+    return trees.joined(_reporting(trees.parts(git, (True, stored.tree)), stored.snapshot.cases))
+
+
+def _reporting(files: Iterable[bytes], cases: int) -> Iterator[bytes]:
+    """Nearly every file is one case."""
+    for done, file in enumerate(files, 1):
+        yield file
+        report(min(done, cases), cases)

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import heapq
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kgwf import vocab
+from kgwf.history.progress import Progress
 from kgwf.history.snapshots import layout
 from kgwf.store import Copy
 
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
     from kgwf.history.snapshots.git import Entries, Git
 
 Entry = tuple[bool, bytes]  # whether it is a folder, and its id
-Progress = Callable[[int, int], object]  # graphs done, and how many there are
 
 PART_BYTES = 16 * 2**20  # the most of one graph that is sorted in memory, or put in one file
 

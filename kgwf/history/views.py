@@ -1,0 +1,67 @@
+"""What the operations on history hand out."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal
+
+from kgwf import views
+from kgwf.history.snapshots import Snapshot
+
+
+@dataclass
+class PastCase(views.Case):
+    """A case as it was after the step `steps`."""
+
+    items: list[views.Item]
+
+
+@dataclass
+class Parameter:
+    name: str
+    type: str  # "case", "workflow", or the type of a variable, such as "dateTime"
+    description: str
+    required: bool = False
+    default: str | None = None
+
+
+@dataclass
+class NamedQuery:
+    name: str
+    purpose: str
+    parameters: list[Parameter]
+
+
+@dataclass
+class Removal:
+    """The marker that stays of a case."""
+
+    case: str
+    how: Literal["erased", "pruned"]
+    at: datetime
+    steps: int
+    hash: str  # of its last receipt
+
+
+@dataclass
+class Proof(views.Verification):
+    """A verification against a snapshot. `removed` are its cases that only a marker excuses."""
+
+    snapshot: Snapshot
+    removed: list[Removal]
+
+
+@dataclass
+class Erasure:
+    case: str
+    snapshots: list[Snapshot] = field(default_factory=list)  # those that still hold it
+    messages: int = 0  # kept for it
+    answers: int = 0  # remembered under idempotency keys
+    cornerstones: int = 0
+    actors: int = 0  # whose names nothing else uses
+
+
+@dataclass
+class Pruning:
+    cases: list[str]
+    unsaved: int  # cases that are old enough, and stay until a snapshot holds them as they are
+    snapshot: Snapshot | None

@@ -1,0 +1,103 @@
+"""Time travel: a case as it was, from a replay of its events."""
+
+import re
+from datetime import datetime, timedelta
+from itertools import islice, takewhile
+from typing import Any, cast
+
+from kgwf import views
+from kgwf.core.core import Core
+from kgwf.core.texts import in_utc
+from kgwf.core.viewing import case_view, item_view
+from kgwf.datatypes import from_text
+from kgwf.errors import DataError, ExpressionError, NotFoundError
+from kgwf.history.replay import BrokenHistoryError, Record
+from kgwf.history.views import PastCase
+from kgwf.operations import cases
+from kgwf.operations.history import explaining_removal, record_of
+from kgwf.runtime.parts import ENABLED, STARTED, Activity
+from kgwf.runtime.state import Case
+from kgwf.store import Result
+from kgwf.vocab import XSD
+
+When = int | datetime | str
+
+
+def case(core: Core, case_id: str, *, at: When | None = None) -> views.Case:
+    """Show a case; with `at`, as it was after that step or at that time, and with its `items`."""
+    if at is None:
+        with explaining_removal(core, case_id):
+            return cases.case(core, case_id)
+    past = case_at(core, case_id, at)
+    items = [a for a in past.activities.values() if a.is_item and a.status in (ENABLED, STARTED)]
+    with core.reading():
+        return PastCase(**vars(case_view(past)), items=[_item(core, past, item) for item in items])
+
+
+def case_at(core: Core, case_id: str, at: When) -> Case:
+    """The runtime's case after a step, or at a time. It is a copy, which no cache holds."""
+    when = _read(at)
+    record = record_of(core, case_id)
+    step = _step(record, when)
+    for past, _ in islice(record.replay(core.specs), step - 1, None):
+        return past
+    raise BrokenHistoryError(record.id, step, "it has no history")
+
+
+def _read(at: Any) -> int | datetime:
+    if type(at) is int:
+        return at
+    if isinstance(at, datetime):
+        return in_utc(at, "`at`")
+    text = at.strip() if isinstance(at, str) else ""
+    if re.fullmatch(r"-?[0-9]{1,12}", text):
+        return int(text)
+    try:
+        moment = in_utc(from_text(text, XSD + "dateTime"), "`at`")
+    except (ValueError, DataError):
+        raise DataError(
+            f"`at` is the number of a step, or a time such as 2030-01-31T09:00:00Z, not {at!r:.60}"
+        ) from None
+    # Times are printed to the second, and one that is copied from there must include its step.
+    return moment if "." in text else moment + timedelta(microseconds=999_999)
+
+
+def _step(record: Record, when: int | datetime) -> int:
+    times = [events[0].at if events else None for _, events in record.steps(leniently=True)]
+    if isinstance(when, int):
+        if not 1 <= when <= len(times):
+            raise NotFoundError(f"case {record.id} has the steps 1 to {len(times)}, not {when}")
+        return when
+    # A step without a readable time is taken in, so that replay reports it.
+    step = len(list(takewhile(lambda at: not isinstance(at, datetime) or at <= when, times)))
+    if times and not step:
+        launch = f"{times[0]:%Y-%m-%d %H:%M:%S} UTC"
+        raise NotFoundError(f"case {record.id} did not exist then; it was launched at {launch}")
+    return step
+
+
+class _Then:
+    """Stands in for the engine at a case's last step. The graph of that time is not to be had."""
+
+    def __init__(self, core: Core, case: Case) -> None:
+        self._core = core
+        self._case = case
+        self.asked = False
+
+    def now(self) -> datetime:
+        return self._case.updated_at
+
+    def answer(self, query: str) -> Result:
+        self.asked = True
+        raise ExpressionError("the knowledge graph of that time is not recorded")
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._core, name)
+
+
+def _item(core: Core, case: Case, item: Activity) -> views.Item:
+    then = _Then(core, case)
+    view = item_view(cast(Core, then), case, item)
+    if then.asked:  # COALESCE may have made a value of the refusal
+        view.data = {n: v for n, v in view.data.items() if n not in item.task.computed_inputs}
+    return view

@@ -1,0 +1,115 @@
+"""Exports, as independent readers see them."""
+
+import json
+from datetime import UTC
+from xml.etree import ElementTree
+
+import pytest
+import r4pm
+import rdflib
+from history.claims import DAY, LAUNCHES, NORTH, WORK, at
+
+from kgwf import DataError, Engine, KgwfError, on_progress
+from kgwf.store import Store
+
+
+def expected(claims):
+    """Case, task, transition, time and person."""
+    rows = [(claims.ids["d"], "assess", "schedule", at(DAY + 18), None)]
+    for case, task, who, enabled, started, completed, _ in WORK:
+        rows += [
+            (claims.ids[case], task, "schedule", at(enabled), None),
+            (claims.ids[case], task, "start", at(started), who),
+            (claims.ids[case], task, "complete", at(completed), who),
+        ]
+    return sorted(rows, key=str)
+
+
+def test_xes(claims, tmp_path):
+    claims.engine.export("xes", tmp_path / "log.xes")
+    log, _ = r4pm.df.import_xes(str(tmp_path / "log.xes"))
+    rows = log.select(
+        "case:concept:name",
+        "concept:name",
+        "lifecycle:transition",
+        "time:timestamp",
+        "org:resource",
+    ).rows()
+    found = [(*row[:3], row[3].replace(tzinfo=UTC), row[4]) for row in rows]
+    assert sorted(found, key=str) == expected(claims)
+    amounts = dict(log.select("case:kgwf:key", "case:amount").rows())
+    assert amounts == {f"claim-{name}": amount for name, (_, amount, _) in LAUNCHES.items()}
+    assert log["ok"].drop_nulls().to_list() == [False, True]
+
+
+def test_ocel(claims, tmp_path):
+    claims.engine.export("ocel", tmp_path / "log.json")
+    log = r4pm.df.import_ocel_json(str(tmp_path / "log.json"))
+    relations = log["relations"].select("ocel:eid", "ocel:qualifier", "ocel:oid").rows()
+    related = {(event, qualifier): id for event, qualifier, id in relations}
+    events = log["events"].select("ocel:eid", "kgwf:task", "kgwf:transition", "ocel:timestamp")
+    found = [
+        (related[id, "case"], task, transition, time.replace(tzinfo=UTC),
+         related.get((id, "actor"), "").removeprefix("person:") or None)
+        for id, task, transition, time in events.rows()
+    ]  # fmt: skip
+    assert sorted(found, key=str) == expected(claims)
+    objects = dict(log["objects"].select("ocel:oid", "ocel:type").rows())
+    assert {id for id, type in objects.items() if type == "claim"} == set(claims.ids.values())
+    assert (objects["person:cy"], objects[NORTH]) == ("Person", "Resource")
+    assert set(related.values()) <= set(objects)
+    assert log["events"]["ocel:activity"].to_list().count("register") == 5
+
+
+def test_prov_is_the_named_query(claims):
+    exported = rdflib.Graph().parse(data="".join(claims.engine.export_chunks("prov")), format="nt")
+    assert set(exported) == set(
+        rdflib.Graph().parse(data=claims.engine.query_text("prov", "turtle"))
+    )
+
+
+def test_nquads_are_the_whole_store(claims, tmp_path):
+    claims.engine.export("nquads", tmp_path / "all.nq")
+    Store.create(tmp_path / "copy", [(tmp_path / "all.nq").read_bytes()])
+    with Engine(tmp_path / "copy") as copy:
+        assert copy.cases() == claims.engine.cases()
+        assert copy.verify() == claims.engine.verify()
+
+
+def test_users_text_stays_text(bench):
+    sly = '"/><event>&\n\t\r\x01 é'
+    run = bench.launch(""":w a wf:Workflow ; wf:start :a, :b ;
+            wf:variable [ wf:name "t" ; wf:type xsd:string ] ,
+                        [ wf:name "x" ; wf:type xsd:double ] .
+        :a a wf:Task ; wf:output "t", "x" ; wf:next wf:end . :b a wf:Task ; wf:next wf:end .""")
+    run.do("a", actor=sly, t=sly, x=float("inf"))
+    log = ElementTree.fromstring("".join(bench.engine.export_chunks("xes")))
+    events = [{a.get("key"): a.get("value") for a in e} for e in log.findall(".//{*}event")]
+    assert [(e["concept:name"], e["lifecycle:transition"]) for e in events[2:]] == [
+        ("a", "start"), ("b", "withdraw"), ("a", "complete")
+    ]  # fmt: skip
+    assert events[-1]["org:resource"] == events[-1]["t"] == sly.replace("\x01", "\ufffd")
+    last = json.loads("".join(bench.engine.export_chunks("ocel")))["events"][-1]
+    assert last["attributes"][:2] == [{"name": "t", "value": sly}, {"name": "x", "value": "INF"}]
+
+
+def test_an_empty_store(bench):
+    assert (
+        ElementTree.fromstring("".join(bench.engine.export_chunks("xes"))).find("{*}trace") is None
+    )
+    assert not any(json.loads("".join(bench.engine.export_chunks("ocel"))).values())
+
+
+def test_a_failed_export_leaves_the_file_as_it_was(claims, tmp_path):
+    def interrupt(done, total):
+        raise KeyboardInterrupt
+
+    file = tmp_path / "log.xes"
+    file.write_text("old")
+    with pytest.raises(KeyboardInterrupt), on_progress(interrupt):
+        claims.engine.export("xes", file)
+    with pytest.raises(DataError, match="Did you mean 'xes'"):
+        claims.engine.export("xess", file)
+    with pytest.raises(KgwfError, match="cannot be written"):
+        claims.engine.export("xes", tmp_path / "no" / "log.xes")
+    assert (file.read_text(), list(tmp_path.iterdir())) == ("old", [file])
