@@ -31,7 +31,9 @@ class Session:
         return (self.store / "store.json").exists()
 
     @contextmanager
-    def open(self, *, create: bool = False, workers: int = 4) -> Iterator[Engine]:
+    def open(
+        self, *, create: bool = False, workers: int = 4, snapshot_every: timedelta | None = None
+    ) -> Iterator[Engine]:
         """The one place that opens an engine. Print after leaving it: a pager can block a pipe."""
         if not (create or self.has_store):
             raise NotFoundError(
@@ -42,6 +44,7 @@ class Session:
             self.store,
             workers=workers,
             snapshots=self.snapshots,
+            snapshot_every=snapshot_every,
             default_timeout=self.default_timeout,
             max_open_cases=self.max_open_cases,
         ) as engine:

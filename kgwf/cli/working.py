@@ -27,6 +27,9 @@ HandlerFiles = Annotated[
 Workers = Annotated[
     int, Option("--workers", metavar="N", min=1, help="How many handlers may run at once.")
 ]
+SnapshotEvery = Annotated[
+    str | None, Option("--snapshot-every", metavar="DURATION", help="Take snapshots this often.")
+]
 LeaseToken = Annotated[str, Argument(metavar="LEASE", help="The item's lease, from `lease`.")]
 Duration = Annotated[str, Option("--duration", metavar="DURATION", help="How long it holds.")]
 
@@ -56,14 +59,16 @@ def work(
     handlers: HandlerFiles = None,
     workers: Workers = 4,
     once: Annotated[bool, Option("--once", help="Stop when nothing is due.")] = False,
+    snapshot_every: SnapshotEvery = None,
 ) -> None:
     """Keep running handlers and timers, until Ctrl-C or SIGTERM.
 
     Handlers that have begun may finish. After a second signal they are left, to be run again.
     """
+    every = options.duration(snapshot_every, "--snapshot-every")
     with redirect_stdout(sys.stderr if session.json else sys.stdout):  # handlers may print
         functions = read_handlers(handlers or ())
-        with session.open(create=not once, workers=workers) as engine:
+        with session.open(create=not once, workers=workers, snapshot_every=every) as engine:
             register(engine, functions)
             engine.on("*", _report)
             done = engine.run() if once else _until_signal(engine, session)

@@ -13,8 +13,8 @@ import kgwf as package
 from kgwf.cli.registry import COMMANDS
 from kgwf.operations.methods import OPERATIONS
 
-# Methods that are an option of another command.
-AS_OPTIONS = {"query_text"}
+# Methods that another command stands for.
+AS_OPTIONS = {"query_text", "export_chunks"}
 
 
 def test_each_operation_has_a_command():
