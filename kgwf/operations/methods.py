@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Concatenate, Literal, NamedTuple, ParamSpec, TypeVar
 
 from kgwf.core.core import Core
@@ -21,8 +21,29 @@ class Operation(NamedTuple):
     kind: Kind
     function: Callable[..., Any]  # its first parameter is the Core
 
+    @property
+    def signature(self) -> inspect.Signature:
+        """As callers see it, without the Core."""
+        return _signature(self.function)
+
+    def named(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
+        """The arguments that are given, by name."""
+        return dict(self.signature.bind_partial(*args, **kwargs).arguments)
+
+    def request(self, arguments: Mapping[str, Any]) -> list[Any]:
+        """What an idempotency key stands for, the same through every door."""
+        bound = self.signature.bind(**arguments)
+        bound.apply_defaults()
+        return [self.function.__name__, *bound.arguments.values()]
+
 
 OPERATIONS: dict[str, Operation] = {}
+
+
+@functools.lru_cache(1024)
+def _signature(function: Callable[..., Any]) -> inspect.Signature:
+    whole = inspect.signature(function)
+    return whole.replace(parameters=list(whole.parameters.values())[1:])
 
 
 def view(function: Function[P, R]) -> Method[P, R]:
@@ -38,16 +59,14 @@ def job(function: Function[P, R]) -> Method[P, R]:
 
 
 def _method(kind: Kind, function: Function[P, R]) -> Method[P, R]:
-    OPERATIONS[function.__name__] = Operation(kind, function)
+    operation = OPERATIONS[function.__name__] = Operation(kind, function)
 
     @functools.wraps(function)
     def method(engine: Any, /, *args: P.args, **kwargs: P.kwargs) -> R:
         core, key = engine._core, engine._once
         if key is None or kind != "command":
             return function(core, *args, **kwargs)
-        arguments = inspect.signature(function).bind(core, *args, **kwargs)
-        arguments.apply_defaults()
-        request = [function.__name__, *list(arguments.arguments.values())[1:]]
+        request = operation.request(operation.named(args, kwargs))
         return requests.once(core, key, request, lambda: function(core, *args, **kwargs))
 
     return method

@@ -1,0 +1,53 @@
+"""Whose work an item or a case is."""
+
+from typing import Literal
+
+from kgwf.core import finding
+from kgwf.core.core import Core
+from kgwf.core.lookups import select
+from kgwf.operations import worklists
+from kgwf.runtime.parts import case_id_of
+from kgwf.values import Iri, decode
+from kgwf.vocab import CASE, RDF, WF
+
+_LAUNCHES = (WF + "CaseLaunched", WF + "CaseScheduled")
+
+
+def is_for(core: Core, item_id: str, name: str) -> bool:
+    """They hold it, or it is offered to them."""
+    with core.reading():
+        case, iri = finding.locate(core, item_id, "item")
+        item = finding.activity(core, case, iri)
+        return item.is_item and worklists._is_for(core, case, item, core.actors.iri(name))
+
+
+def is_leased_to(core: Core, item_id: str, name: str) -> bool:
+    """If it is leased to no one, the command itself refuses the lease, and says why."""
+    with core.reading():
+        case, iri = finding.locate(core, item_id, "item")
+        return bool(finding.activity(core, case, iri).facts.get("worker", name) == name)
+
+
+def part_in(core: Core, case_id: str, name: str) -> Literal["launched", "works"] | None:
+    """Whoever has an item in a case, or has taken a step in it, works in it."""
+    with core.reading():
+        graph = finding.find_case(core, case_id).iri
+        has_item = any(worklists.candidates(core, case_id, name, suspended=False))
+    events = [q.subject for q in core.store.match(None, WF + "actor", core.actors.iri(name), graph)]
+    if events:
+        first = min(str(decode(event)) for event in events)
+        if any(
+            decode(q.object) in _LAUNCHES
+            for q in core.store.match(first, RDF + "type", None, graph)
+        ):
+            return "launched"
+    return "works" if events or has_item else None
+
+
+def cases_of(core: Core, name: str) -> list[Iri]:
+    """Those in which they have taken a step, in that order, and then those with an item for them."""
+    acted = [row[0] for row in select(core.store, "cases-of-actor", actor=core.actors.iri(name))]
+    with core.reading():
+        offered = [case.iri for case, _ in worklists.candidates(core, None, name, suspended=False)]
+    found = (iri for iri in [*acted, *offered] if iri == CASE + case_id_of(iri))
+    return list(dict.fromkeys(found))

@@ -1,0 +1,84 @@
+"""What a server offers in place of the operations that read a file: they take its content."""
+
+import base64
+import re
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Literal, TypeVar
+
+from kgwf import views
+from kgwf.core.core import Core
+from kgwf.core.texts import checked_text
+from kgwf.errors import DataError, KgwfError, Problem, SpecError
+from kgwf.operations import knowledge, workflows
+
+R = TypeVar("R")
+Encoding = Literal["text", "base64"]
+
+
+def load(
+    core: Core,
+    content: str,
+    filename: str = "workflow",
+    *,
+    encoding: Encoding = "text",
+    allow_unsound: bool = False,
+) -> views.Workflow:
+    """Check a file's content and make its workflows and rules current.
+
+    `filename` is for messages, and its suffix tells the syntax. No file of that name is read.
+    """
+
+    def read(path: Path) -> views.Workflow:
+        return workflows.load(core, path, allow_unsound=allow_unsound)
+
+    return _as_file(content, filename, encoding, read)
+
+
+def load_data(
+    core: Core,
+    content: str,
+    filename: str = "data",
+    name: str | None = None,
+    *,
+    encoding: Encoding = "text",
+    replace: bool = True,
+) -> views.Knowledge:
+    """Load an RDF file's content into the knowledge graph, under `name` or else the file's name.
+
+    It takes the place of what was loaded under that name before, unless `replace` is false.
+    """
+
+    def read(path: Path) -> views.Knowledge:
+        graph = Path(filename).stem if name is None else name
+        return knowledge.load_data(core, path, graph, replace=replace)
+
+    return _as_file(content, filename, encoding, read)
+
+
+def _as_file(content: str, filename: str, encoding: Encoding, read: Callable[[Path], R]) -> R:
+    """The same readers take it as take any file, from a folder that holds nothing else."""
+    last = re.split(r"[/\\:]", checked_text(filename, "a file's name"))[-1]
+    harmless = re.sub(r"[^\w. -]", "_", last)[-60:].strip(". ") or "file"
+    try:
+        data = (
+            base64.b64decode(content, validate=True) if encoding == "base64" else content.encode()
+        )
+    except ValueError as error:
+        raise DataError(f"`content` is not valid {encoding}: {error}") from None
+    with tempfile.TemporaryDirectory(prefix="kgwf-") as folder:
+        path = Path(folder, harmless)
+        path.write_bytes(data)
+
+        def as_named(text: str) -> str:
+            return text.replace(str(path), filename)
+
+        try:
+            return read(path)
+        except SpecError as error:
+            problems = [Problem(as_named(p.message), p.node, p.warning) for p in error.problems]
+            raise SpecError(as_named(error.source), problems) from None
+        except KgwfError as error:
+            error.args = (as_named(str(error)),)
+            raise

@@ -1,0 +1,50 @@
+"""How the command line finds the process that holds a store."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from kgwf.operations.tokens import write_private
+from kgwf.store.lock import _holder, _set
+
+FILE = "server.json"
+
+
+class Address(NamedTuple):
+    url: str
+    token: str
+
+
+@contextmanager
+def announced(directory: Path, url: str, token: str) -> Iterator[None]:
+    path = directory / FILE
+    write_private(path, json.dumps({"url": url, "token": token, "pid": os.getpid()}) + "\n")
+    try:
+        yield
+    finally:
+        path.unlink(missing_ok=True)
+
+
+def find(directory: Path) -> Address | None:
+    """Not after a crash, when anyone may have the port; nor in a copy of the store's folder."""
+    try:
+        note = json.loads((directory.expanduser() / FILE).read_bytes())
+        if note["pid"] == _live_holder(directory.expanduser() / "store.lock"):
+            return Address(note["url"], note["token"])
+    except (OSError, ValueError, LookupError, TypeError):
+        pass
+    return None
+
+
+def _live_holder(lock: Path) -> int | None:
+    """The lock's note stays after a crash, but the lock does not."""
+    with lock.open("r+b") as file:
+        try:
+            _set(file.fileno(), True)
+        except (BlockingIOError, PermissionError):
+            return _holder(lock)[0]
+        _set(file.fileno(), False)
+        return None

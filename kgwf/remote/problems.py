@@ -1,0 +1,77 @@
+"""Errors as the problem documents of RFC 9457, and back again."""
+
+from dataclasses import asdict
+from http import HTTPStatus
+from typing import Any
+
+from kgwf import errors
+from kgwf.errors import DataError, KgwfError, Problem, SpecError
+
+MEDIA_TYPE = "application/problem+json"
+# JSON in which each value names its Python type; see `kgwf.core.codec`.
+TYPED = "application/vnd.kgwf.typed+json"
+_TYPE = "https://w3id.org/kgwf/errors#"
+
+
+class SignInError(errors.ForbiddenError):
+    """There is no credential, or none that holds."""
+
+
+class RequestError(KgwfError):
+    """A request that HTTP has a status of its own for."""
+
+    def __init__(self, message: str, status: int = 400) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class ServerError(KgwfError):
+    """The server cannot be reached, or has failed. Unlike a refusal, a command may have run."""
+
+
+_STATUSES: dict[type[KgwfError], int] = {
+    SignInError: 401,
+    errors.ForbiddenError: 403,
+    errors.NotFoundError: 404,
+    errors.ConflictError: 409,
+    errors.QueryError: 400,
+    errors.ExpressionError: 422,
+    DataError: 422,
+    SpecError: 422,
+    errors.StoreError: 503,
+    ServerError: 500,
+    KgwfError: 400,
+}
+_CLASSES = {kind.__name__: kind for kind in _STATUSES}
+
+
+def _public(error: KgwfError) -> type[KgwfError]:
+    return next(kind for kind in type(error).__mro__ if kind in _STATUSES)
+
+
+def status_of(error: KgwfError) -> int:
+    return error.status if isinstance(error, RequestError) else _STATUSES[_public(error)]
+
+
+def document(error: KgwfError) -> dict[str, Any]:
+    status = status_of(error)
+    problem: dict[str, Any] = {
+        "type": _TYPE + _public(error).__name__,
+        "title": HTTPStatus(status).phrase,
+        "status": status,
+        "detail": str(error),
+    }
+    if isinstance(error, DataError):
+        problem["fields"] = error.fields
+    if isinstance(error, SpecError):
+        problem |= {"source": error.source, "problems": [asdict(each) for each in error.problems]}
+    return problem
+
+
+def error_of(problem: dict[str, Any]) -> KgwfError:
+    kind = _CLASSES.get(problem["type"].removeprefix(_TYPE), KgwfError)
+    if kind is DataError:
+        return DataError(problem["detail"], problem["fields"])
+    if kind is SpecError:
+        return SpecError(problem["source"], [Problem(**each) for each in problem["problems"]])
+    return kind(problem["detail"])

@@ -1,0 +1,1 @@
+"""The HTTP door: a JSON API, a SPARQL endpoint and web pages. It needs the extra `server`."""

@@ -1,0 +1,70 @@
+"""Puts the routes and the guards together."""
+
+from collections.abc import AsyncIterator, Collection
+from contextlib import asynccontextmanager
+
+from fastapi import FastAPI
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+
+from kgwf.engine import Engine
+from kgwf.errors import KgwfError
+from kgwf.remote.problems import RequestError, status_of
+from kgwf.server import monitoring, signing_in
+from kgwf.server.guards import Guards, is_for_programs, problem_response
+from kgwf.server.service import Service
+
+
+def create_app(engine: Engine, *, hosts: Collection[str] = (), pages: bool = True) -> FastAPI:
+    """`hosts` are the names that it goes by, besides localhost and addresses."""
+    service, traffic = Service(engine), monitoring.Traffic()
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        try:
+            yield
+        finally:
+            service.close()
+
+    # Its own documentation pages load scripts from another host.
+    app = FastAPI(openapi_url=None, redirect_slashes=False, lifespan=lifespan)
+    app.state.service = service
+    app.add_middleware(Guards, hosts=hosts, traffic=traffic)
+
+    async def refuse(request: Request, error: Exception) -> Response:
+        headers = None
+        if isinstance(error, HTTPException):
+            what = f"{request.method} {request.scope['path']!r:.100}"
+            headers, error = (
+                error.headers,
+                RequestError(f"{what}: {error.detail}", error.status_code),
+            )
+        assert isinstance(error, KgwfError)
+        if service.error_page and not is_for_programs(request.scope["path"]):
+            response = await service.apart(service.error_page, request, error, status_of(error))
+        else:
+            response = problem_response(error)
+        response.headers.update(headers or {})
+        return response
+
+    async def health(request: Request) -> Response:
+        """Open to all, so it says nothing but yes or no. `/api/health` has the reasons."""
+        ok = (await service.apart(engine.health)).ok
+        return JSONResponse({"ok": ok}, 200 if ok else 503)
+
+    async def metrics(request: Request) -> Response:
+        service.principal(request).check("metrics")
+        figures = await service.apart(engine.stats), await service.apart(engine.health)
+        return Response(monitoring.exposition(*figures, traffic), media_type=monitoring.MEDIA_TYPE)
+
+    app.add_exception_handler(KgwfError, refuse)
+    app.add_exception_handler(HTTPException, refuse)
+    app.add_route("/health", health)
+    app.add_route("/metrics", metrics)
+    if pages:
+        from kgwf.server.pages import install
+
+        signing_in.install(app, service)
+        install(app, service)
+    return app

@@ -1,0 +1,55 @@
+"""From a request to whoever sent it."""
+
+from hashlib import sha256
+from pathlib import Path
+
+from starlette.requests import Request
+
+from kgwf.operations import tokens
+from kgwf.remote.problems import SignInError
+from kgwf.server.rights import LOCAL, Principal
+
+
+class Credentials:
+    def __init__(self, directory: Path) -> None:
+        self._directory = directory
+        self._file = directory / tokens.FILE
+        self._known: tuple[object, dict[str, tokens.Token]] = (None, {})
+        # For the command line on this machine. It ends with the process.
+        self.local_secret = tokens.new_secret()
+        self._local = tokens.digest(self.local_secret)
+        # Browsers send a host's cookies to all of its ports, so two stores need two names.
+        self.cookie = "kgwf-" + sha256(bytes(directory)).hexdigest()[:8]
+
+    def of(self, request: Request) -> Principal:
+        if header := request.headers.get("authorization"):
+            scheme, _, secret = header.partition(" ")
+            if scheme.lower() != "bearer":
+                raise SignInError("send the token as `Authorization: Bearer TOKEN`")
+            return self.holder(secret)
+        if secret := request.cookies.get(self.cookie, ""):
+            return self.holder(secret)
+        raise SignInError(
+            "this needs a token: open your sign-in link, or send `Authorization: Bearer TOKEN`. "
+            "`kgwf add-token NAME` makes one."
+        )
+
+    def holder(self, secret: str) -> Principal:
+        """Only digests are compared, so the time that it takes tells nothing of a secret."""
+        digest = tokens.digest(secret.strip())
+        if digest == self._local:
+            return LOCAL
+        if token := self._tokens().get(digest):
+            return Principal(token.name, frozenset(token.rights))
+        raise SignInError("the token is not known, or was revoked. `kgwf add-token` makes another.")
+
+    def _tokens(self) -> dict[str, tokens.Token]:
+        try:
+            status = self._file.stat()
+        except FileNotFoundError:
+            return {}
+        version = (status.st_ino, status.st_mtime_ns, status.st_size)
+        known = self._known
+        if known[0] != version:
+            known = self._known = version, tokens.read(self._directory)
+        return known[1]

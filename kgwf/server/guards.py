@@ -1,0 +1,136 @@
+"""What every request passes through: checks of where it comes from and of its size, and a log."""
+
+import json
+import logging
+from collections.abc import Collection
+from ipaddress import ip_address
+from time import perf_counter
+from urllib.parse import urlsplit
+
+from starlette.datastructures import Headers
+from starlette.requests import ClientDisconnect
+from starlette.responses import Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from kgwf.errors import ForbiddenError, KgwfError
+from kgwf.remote import problems
+from kgwf.remote.problems import RequestError, ServerError
+from kgwf.server import limits
+from kgwf.server.monitoring import Traffic
+
+log = logging.getLogger("kgwf.server")
+
+_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
+    "font-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; "
+    "frame-ancestors 'none'"
+)
+_HEADERS = {
+    b"content-security-policy": _POLICY.encode(),
+    b"x-content-type-options": b"nosniff",
+    b"referrer-policy": b"same-origin",  # with no-referrer, a form's Origin would be "null"
+    b"cross-origin-resource-policy": b"same-origin",
+    b"cache-control": b"no-store",
+}
+_STRANGERS_BYTES = 2**16  # until a request has shown its credential
+
+
+def is_for_programs(path: str) -> bool:
+    return path.startswith("/api/") or path in ("/api", "/sparql", "/metrics", "/openapi.json")
+
+
+def problem_response(error: KgwfError) -> Response:
+    status = problems.status_of(error)
+    headers = {401: {"www-authenticate": "Bearer"}, 429: {"retry-after": "1"}}.get(status)
+    return Response(json.dumps(problems.document(error)), status, headers, problems.MEDIA_TYPE)
+
+
+class Guards:
+    def __init__(self, app: ASGIApp, hosts: Collection[str], traffic: Traffic) -> None:
+        self._app = app
+        self._hosts = {"localhost", *(host.lower() for host in hosts)}
+        self._traffic = traffic
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        began, status, size = perf_counter(), 0, 0
+        headers, state = Headers(scope=scope), scope.setdefault("state", {})
+
+        async def send_with_headers(message: Message) -> None:
+            nonlocal status
+            if message["type"] == "http.response.start":
+                status, given = message["status"], list(message.get("headers", ()))
+                names = {name for name, _ in given}
+                message["headers"] = given + [h for h in _HEADERS.items() if h[0] not in names]
+            await send(message)
+
+        async def receive_within_limit() -> Message:
+            nonlocal size
+            known = "principal" in state or "cookie" in headers
+            limit = state.get("body_limit", limits.REQUEST_BYTES if known else _STRANGERS_BYTES)
+            if int(headers.get("content-length", 0)) <= limit:
+                message = await receive()
+                size += len(message.get("body", b""))
+                if size <= limit:
+                    return message
+            raise RequestError(f"the body of this request may have at most {limit:,} bytes", 413)
+
+        try:
+            self._check_host(headers.get("host", ""))
+            _check_site(scope, headers)
+            await self._app(scope, receive_within_limit, send_with_headers)
+        except ClientDisconnect:
+            pass
+        except Exception as error:
+            if status:
+                raise  # the connection is cut, so that no one takes half an answer for all of it
+            if not isinstance(error, KgwfError):
+                log.exception("%s %a failed", scope["method"], scope["path"])
+                error = ServerError("the server has failed; its log says how")
+            await problem_response(error)(scope, receive, send_with_headers)
+        finally:
+            self._note(scope, status or 499, perf_counter() - began)
+        return None
+
+    def _check_host(self, header: str) -> None:
+        """Another site can point its own name at this machine, but cannot be an address."""
+        host = header.lower() if header.endswith("]") else header.lower().rsplit(":", 1)[0]
+        try:
+            if host not in self._hosts and host != "127.0.0.1":
+                ip_address(host.strip("[]"))
+        except ValueError:
+            raise RequestError(
+                f"this server does not go by the name {host!r:.80}. If it should, start it with "
+                "--allow-host NAME.",
+                421,
+            ) from None
+
+    def _note(self, scope: Scope, status: int, seconds: float) -> None:
+        state = scope["state"]
+        self._traffic.note(state.get("operation", "other"), status, seconds)
+        quiet = scope["method"] in ("GET", "HEAD") or state.get("quiet")
+        level = logging.DEBUG if status < 400 and quiet else logging.INFO
+        if log.isEnabledFor(level):
+            # Without the query string, which may hold a token or a case's data.
+            who = state["principal"].name if "principal" in state else "-"
+            words = (repr(text)[1:-1][:200] for text in (who, scope["method"], scope["path"]))
+            log.log(level, "%s %s %s %d %.0f ms", *words, status, seconds * 1000)
+
+
+def _check_site(scope: Scope, headers: Headers) -> None:
+    """Another site may link to a page, and nothing more. Programs send neither header."""
+    if site := headers.get("sec-fetch-site"):
+        own = site in ("same-origin", "none")
+    else:
+        try:
+            own = "origin" not in headers or urlsplit(headers["origin"]).netloc == headers["host"]
+        except ValueError:
+            own = False
+    is_link = (
+        scope["method"] in ("GET", "HEAD")
+        and headers.get("sec-fetch-dest") == "document"
+        and not is_for_programs(scope["path"])
+    )
+    if not (own or is_link):
+        raise ForbiddenError("this request comes from another site, and is refused")

@@ -1,0 +1,150 @@
+"""Served queries run on a copy of the store, in a process that can be killed while cases go on."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from time import monotonic
+from typing import Any, NamedTuple
+
+from kgwf.core.codec import thaw
+from kgwf.core.core import Core
+from kgwf.errors import QueryError, StoreError
+from kgwf.formats import results
+from kgwf.history.snapshots import Snapshots
+from kgwf.operations.queries import final_text
+from kgwf.remote.problems import RequestError, error_of
+from kgwf.server import limits
+from kgwf.store import Result
+
+Process = subprocess.Popen[bytes]
+_SMALL_BYTES = 2**20
+
+
+class Answer(NamedTuple):
+    content: Any
+    format: str | None
+
+
+class Queries:
+    def __init__(self, core: Core) -> None:
+        self._core = core
+        # On the store's own file system, a copy is made of hard links.
+        self._folder = core.store.directory / ".queries"
+        shutil.rmtree(self._folder, ignore_errors=True)  # left by a crash
+        self._admitted = threading.Semaphore(limits.QUERIES_AT_ONCE + limits.QUERIES_WAITING)
+        self._running = threading.Semaphore(limits.QUERIES_AT_ONCE)
+        self._idle: list[Process] = []
+        self._all: set[Process] = set()
+        self._closed = False
+
+    def answer(
+        self,
+        query: str,
+        formats: Mapping[str, str] | None,
+        parameters: Mapping[str, Any] | None = None,
+        at: str | None = None,
+        dataset: Mapping[str, list[str]] | None = None,
+    ) -> Answer:
+        """`formats` are by the kind of result, or for "any". Without them it gives rows."""
+        for format in (formats or {}).values():
+            results.render(Result("ask"), format)  # a wrong one is refused before any long work
+        with self._turn(), ExitStack() as cleanup:
+            store, now = self._core.store, self._core.now()
+            if at is not None:
+                repository = Snapshots(self._core.snapshots)
+                snapshot = repository.find(at)
+                store, now = cleanup.enter_context(repository.store_at(snapshot.id)), snapshot.at
+            text = final_text(store, now, query, parameters)
+            copy = cleanup.enter_context(self._scratch()) / "graph"
+            store.backup(copy)
+            job = {"copy": str(copy), "text": text, "formats": formats, "dataset": dataset or {}}
+            reply = self._ask(job)
+        if "problem" in reply:
+            raise error_of(reply["problem"])
+        return Answer(thaw(reply["content"]), reply["format"])
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        if not self._admitted.acquire(blocking=False):
+            raise RequestError("Too many queries are waiting. Try again in a moment.", 429)
+        try:
+            with self._running:
+                yield
+        finally:
+            self._admitted.release()
+
+    @contextmanager
+    def _scratch(self) -> Iterator[Path]:
+        try:
+            self._folder.mkdir(exist_ok=True)
+            folder = tempfile.mkdtemp(dir=self._folder)
+        except OSError as error:
+            raise StoreError(f"{self._folder} cannot be written: {error.strerror}.") from None
+        try:
+            yield Path(folder)
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def _ask(self, job: dict[str, Any]) -> Any:
+        job |= {"seconds": limits.QUERY_SECONDS, "result_bytes": limits.RESULT_BYTES}
+        process, began, line = self._process(), monotonic(), b""
+        assert process.stdin and process.stdout
+        with suppress(OSError, ValueError):  # it has died
+            process.stdin.write(json.dumps(job).encode() + b"\n")
+            process.stdin.flush()
+            line = process.stdout.readline()
+        whole = line.endswith(b"\n")
+        # One is kept for the next query, unless a large answer has made it grow.
+        if whole and len(line) < _SMALL_BYTES and not (self._idle or self._closed):
+            self._idle.append(process)
+        else:
+            self._end(process)
+        if whole:
+            return json.loads(line)
+        if self._closed:
+            raise StoreError("The server is stopping.")
+        if monotonic() - began >= limits.QUERY_SECONDS:
+            raise QueryError(
+                f"The query was stopped at the time limit of {limits.QUERY_SECONDS} seconds. "
+                "Make it narrower."
+            )
+        raise QueryError(
+            f"The query was stopped: it needs more than {limits.QUERY_BYTES // 2**20:,} MiB of "
+            "memory, or has crashed. Make it narrower."
+        )
+
+    def _process(self) -> Process:
+        if self._closed:
+            raise StoreError("The server is stopping.")
+        with suppress(IndexError):
+            if (process := self._idle.pop()).poll() is None:
+                return process
+            self._end(process)
+        # It finds its modules where this process does, and not in the working folder.
+        command = [sys.executable, "-P", "-m", "kgwf.server.query_process", str(limits.QUERY_BYTES)]
+        pipe, nowhere = subprocess.PIPE, subprocess.DEVNULL
+        environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+        process = subprocess.Popen(
+            command, stdin=pipe, stdout=pipe, stderr=nowhere, env=environment
+        )
+        self._all.add(process)
+        return process
+
+    def _end(self, process: Process) -> None:
+        self._all.discard(process)
+        with suppress(OSError), process:
+            process.kill()
+
+    def close(self) -> None:
+        self._closed = True
+        for process in list(self._all):
+            process.kill()
+        while self._idle:
+            self._end(self._idle.pop())

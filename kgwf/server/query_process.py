@@ -1,0 +1,62 @@
+"""The process that answers served queries: a line of JSON in, and a line out.
+
+Oxigraph cannot be interrupted, so a query that runs too long ends the whole process.
+"""
+
+import faulthandler
+import json
+import os
+import signal
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from kgwf.core.codec import freeze
+from kgwf.errors import KgwfError, QueryError
+from kgwf.formats import results
+from kgwf.remote.problems import document
+from kgwf.store import Copy
+
+
+def _answer(job: dict[str, Any]) -> dict[str, Any]:
+    with Copy(Path(job["copy"])) as copy:
+        result = copy.query(job["text"], **job["dataset"])
+    if not job["formats"]:
+        return {"content": freeze(results.rows(result)), "format": None}
+    format = job["formats"].get(result.kind, job["formats"].get("any"))
+    return {"content": format and results.render(result, format), "format": format}
+
+
+def _reply(job: dict[str, Any]) -> str:
+    try:
+        line = json.dumps(_answer(job))
+        if len(line) > job["result_bytes"]:
+            raise QueryError(
+                f"The answer is larger than the limit of {job['result_bytes']:,} bytes. "
+                "Ask for less, as with LIMIT."
+            )
+        return line
+    except KgwfError as error:
+        return json.dumps({"problem": document(error)})
+
+
+def main(memory: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the server, which ends this
+    with suppress(ImportError, OSError, ValueError):
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        resource.setrlimit(resource.RLIMIT_DATA, (memory, memory))
+        os.nice(10)  # cases go first
+    for line in sys.stdin:
+        job = json.loads(line)
+        # On a thread of C, which needs neither the interpreter nor a server that is still alive.
+        faulthandler.dump_traceback_later(job["seconds"], exit=True)
+        reply = _reply(job)
+        faulthandler.cancel_dump_traceback_later()
+        print(reply, flush=True)
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]))

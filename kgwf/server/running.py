@@ -1,0 +1,93 @@
+"""A server on a thread of its own, for as long as a `with` block lasts."""
+
+import os
+import socket
+import threading
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from ipaddress import ip_address
+
+import uvicorn
+
+from kgwf.engine import Engine
+from kgwf.errors import KgwfError
+from kgwf.remote import locating
+from kgwf.server.app import create_app
+from kgwf.server.service import Service
+
+_GRACE_SECONDS = 10  # for the requests that have begun, when it stops
+_KEEP_ALIVE_SECONDS = 75  # longer than clients and proxies keep a connection
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config) -> None:
+        super().__init__(config)
+        self.ready = threading.Event()
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        self.ready.set()
+
+    def run(self, sockets: list[socket.socket] | None = None) -> None:
+        try:
+            super().run(sockets)
+        finally:
+            self.ready.set()
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        family, kind, protocol, _, address = socket.getaddrinfo(
+            host, port, type=socket.SOCK_STREAM, proto=socket.IPPROTO_TCP
+        )[0]
+        # asyncio turns off Nagle's delay only on a socket that names its protocol.
+        listener = socket.create_server(address[:2], family=family, backlog=2048)  # type: ignore[arg-type]
+        return socket.socket(family, kind, protocol, listener.detach())
+    except (OSError, UnicodeError) as error:
+        number = getattr(error, "errno", None) or 0
+        cause = os.strerror(number) if number > 0 else getattr(error, "strerror", error)
+        raise KgwfError(
+            f"cannot listen on {host}, port {port}: {cause}. Give another --host or --port."
+        ) from None
+
+
+def url_of(listener: socket.socket) -> str:
+    """By which this machine reaches it."""
+    host, port = listener.getsockname()[:2]
+    if ip_address(host).is_unspecified:
+        host = "::1" if ":" in host else "127.0.0.1"
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+@contextmanager
+def serving(
+    engine: Engine, listener: socket.socket, *, hosts: Collection[str] = (), pages: bool = True
+) -> Iterator[Service]:
+    """It runs no timers or handlers: the caller does, as with `engine.work()`."""
+    app = create_app(engine, hosts=hosts, pages=pages)
+    service: Service = app.state.service
+    config = uvicorn.Config(
+        app,
+        ws="none",
+        log_config=None,
+        log_level="error",
+        access_log=False,  # it would hold the tokens of sign-in links
+        server_header=False,
+        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+        timeout_graceful_shutdown=_GRACE_SECONDS,
+    )
+    server = _Server(config)
+    directory, url = service.core.store.directory, url_of(listener)
+    thread = threading.Thread(target=server.run, args=([listener],), name="kgwf-http", daemon=True)
+    thread.start()
+    try:
+        server.ready.wait()
+        if not server.started:
+            raise KgwfError("the server did not start; its log says why")
+        with locating.announced(directory, url, service.credentials.local_secret):
+            yield service
+    finally:
+        service.bell.close()
+        service.queries.close()
+        server.should_exit = True
+        thread.join()

@@ -1,0 +1,153 @@
+"""The engine as those who have signed in may use it. The API and the pages both go through here."""
+
+import asyncio
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial, wraps
+from typing import Any, TypeVar
+from urllib.parse import quote
+
+from starlette.requests import Request
+from starlette.responses import Response
+
+from kgwf.core.core import Core
+from kgwf.core.texts import checked_text
+from kgwf.engine import Engine
+from kgwf.errors import ForbiddenError, KgwfError
+from kgwf.operations import requests
+from kgwf.operations.methods import Operation
+from kgwf.operations.served import served
+from kgwf.server import own_work
+from kgwf.server.credentials import Credentials
+from kgwf.server.feed import Feed
+from kgwf.server.queries import Queries
+from kgwf.server.rights import Principal
+from kgwf.server.waking import Bell
+
+R = TypeVar("R")
+_THREADS = 64  # well above the number of queries that may run or wait
+
+
+class Service:
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+        self.core: Core = engine._core
+        self.credentials = Credentials(self.core.store.directory)
+        self.bell = Bell(self.core)
+        self.feed = Feed(self.core, self.bell.set)
+        self.queries = Queries(self.core)
+        self.error_page: Callable[[Request, KgwfError, int], Response] | None = None
+        self._threads = ThreadPoolExecutor(_THREADS, "kgwf-request")
+        self.operations = served()
+        for name, limited in (("query", self._query), ("query_text", self._query_text)):
+            self.operations[name] = Operation("view", _like(self.operations[name], limited))
+        self.operations["events"] = Operation("view", self.feed.events)
+        self.operations["run"] = Operation("job", self._run)
+
+    def principal(self, request: Request) -> Principal:
+        """Requests from other sites never get here; see `guards`."""
+        request.state.principal = found = self.credentials.of(request)
+        return found
+
+    def as_user(self, principal: Principal) -> "User":
+        return User(self, principal)
+
+    def sparql(
+        self,
+        principal: Principal,
+        text: str,
+        parameters: Mapping[str, Any] | None = None,
+        format: str | None = "json",
+    ) -> Any:
+        """Text in that format; with None, rows of Python values."""
+        user = self.as_user(principal)
+        return user.query_text(text, format, parameters) if format else user.query(text, parameters)
+
+    def call(
+        self, who: Principal, name: str, arguments: Mapping[str, Any], key: str | None = None
+    ) -> Any:
+        who.check(name)
+        operation, core = self.operations[name], self.core
+        arguments = _signed(who, operation, dict(arguments))
+        operation.signature.bind(**arguments)
+        perform: Callable[..., Any] = partial(operation.function, core, **arguments)
+        if not who.may_for_all(name):
+            perform = partial(own_work.CHECKS[name], own_work.Call(core, who, arguments, perform))
+        if operation.kind == "command" and key is not None:
+            # Each has keys of their own, or one could ask for another's answers.
+            key = key if who.local else f"{quote(who.name)}: {checked_text(key, 'a key')}"
+            return requests.once(core, key, operation.request(arguments), perform)
+        try:
+            return perform()
+        finally:
+            if name in ("erase", "prune"):
+                self.feed.forget()
+
+    async def apart(self, function: Callable[..., R], *args: Any) -> R:
+        """On a thread, since the engine waits for its lock and for the disk."""
+        return await asyncio.get_running_loop().run_in_executor(self._threads, function, *args)
+
+    def close(self) -> None:
+        self.queries.close()
+        self.feed.forget()
+        self._threads.shutdown(wait=False, cancel_futures=True)
+
+    def _query(self, core: Core, query: str, parameters: Any = None, *, at: Any = None) -> Any:
+        return self.queries.answer(query, None, parameters, at).content
+
+    def _query_text(
+        self,
+        core: Core,
+        query: str,
+        format: str = "json",
+        parameters: Any = None,
+        *,
+        at: Any = None,
+    ) -> Any:
+        return self.queries.answer(query, {"any": format}, parameters, at).content
+
+    def _run(self, core: Core) -> int:
+        """Run the server's own handlers and due timers until nothing is due, and count them."""
+        return self.engine.run()
+
+
+def _like(operation: Operation, function: Callable[..., Any]) -> Callable[..., Any]:
+    return wraps(operation.function)(partial(function))
+
+
+def _signed(who: Principal, operation: Operation, arguments: dict[str, Any]) -> dict[str, Any]:
+    """Whoever has signed in is the actor, and the worker."""
+    if who.local or operation.kind == "view":
+        return arguments
+    parameters = operation.signature.parameters
+    if "actor" in parameters:
+        given = arguments.get("actor")
+        from_handler = arguments.get("lease") is not None and str(given).startswith("handler:")
+        if given not in (None, who.name) and not from_handler:
+            raise ForbiddenError(f"{who.name} cannot act as {given!r:.60}; leave out the actor")
+        arguments["actor"] = who.name
+    if "worker" in parameters:
+        arguments["worker"] = who.name
+    return arguments
+
+
+class User:
+    """The Engine's methods, with someone's rights and in their name."""
+
+    def __init__(self, service: Service, principal: Principal, key: str | None = None) -> None:
+        self._service = service
+        self._principal = principal
+        self._key = key
+
+    def once(self, key: str) -> "User":
+        return User(self._service, self._principal, key)
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        if name not in self._service.operations:
+            raise AttributeError(name)
+
+        def method(*args: Any, **kwargs: Any) -> Any:
+            arguments = self._service.operations[name].named(args, kwargs)
+            return self._service.call(self._principal, name, arguments, self._key)
+
+        return method

@@ -1,0 +1,48 @@
+"""Wakes the requests that wait for a commit, so that none of them polls or holds a thread."""
+
+import asyncio
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from kgwf.core.core import Core
+
+
+class Bell(threading.Event):
+    """One of the engine's sleepers, while anyone listens."""
+
+    def __init__(self, core: Core) -> None:
+        self._core = core
+        self._listeners: dict[asyncio.Event, asyncio.AbstractEventLoop] = {}
+        self.closing = False
+
+    def set(self) -> None:
+        for heard, loop in list(self._listeners.items()):
+            if not heard.is_set():
+                with suppress(RuntimeError):  # the loop has ended
+                    loop.call_soon_threadsafe(heard.set)
+
+    def close(self) -> None:
+        """Tell those who wait to answer now, as the server is stopping."""
+        self.closing = True
+        self.set()
+
+    @contextmanager
+    def listening(self) -> Iterator[asyncio.Event]:
+        """Clear the event, then look for news, then wait for it."""
+        heard = asyncio.Event()
+        self._listeners[heard] = asyncio.get_running_loop()
+        self._core.sleepers.add(self)
+        try:
+            yield heard
+        finally:
+            del self._listeners[heard]
+            if not self._listeners:
+                self._core.sleepers.discard(self)
+
+
+async def wait(heard: asyncio.Event, seconds: float) -> bool:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await heard.wait()
+    return heard.is_set()

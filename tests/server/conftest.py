@@ -1,0 +1,39 @@
+from contextlib import ExitStack
+
+import httpx
+import pytest
+
+from kgwf.server.running import listen, serving, url_of
+
+
+class Served:
+    """A real server on a free loopback port. Handlers and timers run when a test says so."""
+
+    def __init__(self, bench, cleanup):
+        self.bench, self.engine, self.clock = bench, bench.engine, bench.clock
+        self.load = bench.load
+        self._cleanup = cleanup
+        listener = listen("127.0.0.1", 0)
+        self.url = url_of(listener)
+        self.service = cleanup.enter_context(serving(self.engine, listener))
+
+    def token(self, name, *rights):
+        add = self.service.operations["add_token"].function
+        return add(self.service.core, name, rights or ["participant"]).secret
+
+    def link(self, name, *rights):
+        return f"{self.url}/sign-in?token={self.token(name, *rights)}"
+
+    def http(self, name=None, *rights):
+        """Without a name it has no credential."""
+        headers = {"Authorization": f"Bearer {self.token(name, *rights)}"} if name else {}
+        client = httpx.Client(
+            base_url=self.url, headers=headers, trust_env=False, verify=False, timeout=30
+        )
+        return self._cleanup.enter_context(client)
+
+
+@pytest.fixture
+def served(bench):
+    with ExitStack() as cleanup:
+        yield Served(bench, cleanup)
