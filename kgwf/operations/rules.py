@@ -133,8 +133,8 @@ def correct_rules(
             raise ConflictError(f"'{old.name}' already concludes {_told(verdict)} for that case")
         if rule.condition and not rule.condition.holds(decision.values, world):
             raise ConflictError(
-                f"{brief(str(when))} does not hold for case {short(decision.case)[:8]}, so the rule "
-                f"would not correct it. The rules saw: {_listed(decision.values)}"
+                f"{brief(str(when))} does not hold for case {short(decision.case)[:8]}, so the "
+                f"rule would not correct it. The rules saw: {_listed(decision.values)}"
             )
         facts = Cornerstone(decision.values, decision.case).facts()
         if len(str(facts["cornerstoneData"]).encode()) > limits.VALUE_BYTES:

@@ -6,12 +6,12 @@ from dataclasses import astuple, dataclass, field, replace
 from functools import cached_property
 from hashlib import sha256
 from itertools import chain, count
-from typing import Literal, Protocol, cast
+from typing import Literal, Protocol
 
 from kgwf.errors import ExpressionError
 from kgwf.expressions import compile_expression
 from kgwf.expressions.base import World
-from kgwf.rules.verdict import Action, Verb, Verdict
+from kgwf.rules.verdict import Action, Verdict
 from kgwf.values import Value
 
 SELECTION = "Selection"
@@ -29,7 +29,7 @@ EXCEPTIONS = {
 }
 # A conclusion is a list of these words and of the names of workflows.
 ACTIONS = {
-    f"wf:{verb.title()}{target.title()}": Action(cast(Verb, verb), target)
+    f"wf:{verb.title()}{target.title()}": Action(verb, target)
     for verb in ("suspend", "continue", "restart", "complete", "fail", "cancel")
     for target in ("item", "case")
 }

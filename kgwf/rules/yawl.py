@@ -33,7 +33,7 @@ _OPERATORS: dict[str, tuple[type, Callable[[Any, Any], Operand]]] = {
     "*": (float, operator.mul),
     "/": (float, lambda a, b: a / b if b else a * float("inf")),
 }
-_NOUNS = {bool: "true or false", float: "a number"}
+_NOUNS: dict[type, str] = {bool: "true or false", float: "a number"}
 
 
 class YawlCondition:

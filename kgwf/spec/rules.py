@@ -38,7 +38,7 @@ def roots_of(node: Node) -> dict[str, Node]:
 
 
 def seen_by_rules(spec: Spec, task: Task | None, kind: str) -> dict[str, Variable | None]:
-    """The names that a tree's conditions can read there, each with its declaration if it has one."""
+    """The names that a tree's conditions can read there, with their declarations."""
     seen: dict[str, Variable | None] = {}
     if task:
         element = [task.for_each.name] if task.for_each and task.for_each.name else []

@@ -23,13 +23,14 @@ _BRANCHES = ("ifTrue", "ifFalse")
 class Trees:
     trees: list[RuleTree] = field(default_factory=list)
     prefixes: dict[str, str] = field(default_factory=dict)  # for rules that are added later
-    called: set[Node] = field(default_factory=set)  # the workflows of the file that they name
+    called: set[Node] = field(default_factory=set)  # workflows that another's rules name
     # The names and `<IRIs>` of other workflows, each with the problem if the store lacks it too.
     foreign: dict[str, Problem] = field(default_factory=dict)
 
 
 def read_trees(graph: Graph, drafts: Mapping[Node, Compiled]) -> Trees:
     views: dict[Node, list[dict[str, Variable | None]]] = defaultdict(list)
+    users: dict[Node, set[Node]] = defaultdict(set)
     selecting = set()
     for workflow, draft in drafts.items():
         owners = [(workflow, None)] + [
@@ -40,6 +41,7 @@ def read_trees(graph: Graph, drafts: Mapping[Node, Compiled]) -> Trees:
         for node, task in owners:
             for kind, root in roots_of(node).items():
                 views[root].append(seen_by_rules(draft.spec, task, kind))
+                users[root].add(workflow)
                 if kind == SELECTION:
                     selecting.add(root)
                     _check_selecting(node)
@@ -50,6 +52,7 @@ def read_trees(graph: Graph, drafts: Mapping[Node, Compiled]) -> Trees:
         reached.update(nodes)
         reader = _Reader(found, drafts, View(common(seen), found.prefixes), root in selecting)
         found.trees.append(reader.tree(nodes))
+        found.called.update(each for each in reader.named if users[root] != {each})
     _check_reach(graph, reached)
     return found
 
@@ -107,6 +110,7 @@ class _Reader:
     workflows: Mapping[Node, Compiled]
     view: View
     selects: bool
+    named: set[Node] = field(default_factory=set)
 
     def tree(self, nodes: list[Node]) -> RuleTree:
         names = _names(nodes)
@@ -117,7 +121,7 @@ class _Reader:
         if_true, if_false = (
             names.get(child) if (child := node.part(branch)) else None for branch in _BRANCHES
         )
-        then = node.get_or("then", lambda value: self._conclusion(node, value), ())
+        then = node.get("then", lambda value: self._conclusion(node, value)) or ()
         rule = Rule(names[node], None, then, if_true, if_false, node.label)
         if if_false and not node.has("when"):
             node.warn("it always holds, so its wf:ifFalse is never tried; give it a wf:when")
@@ -155,7 +159,7 @@ class _Reader:
                 f"{rule.graph.show(value)} is no workflow; name something that is `a wf:Workflow`"
             )
         if isinstance(value, Node) and value in self.workflows:
-            self.found.called.add(value)
+            self.named.add(value)
             return value.name
         meant = name if name in named else closest(name, named)
         remedy = f"did you mean {named[meant]}?" if meant else "load the file that has it first"

@@ -47,7 +47,6 @@ def trigger(run, path=None, name="news"):
 # Each action, on a trigger.
 
 
-@pytest.mark.parametrize("started", [False, True])
 @pytest.mark.parametrize(
     ("then", "status", "open", "event"),
     [
@@ -67,12 +66,12 @@ def trigger(run, path=None, name="news"):
         ("wf:SuspendCase wf:CancelCase", "cancelled", [], "CaseCancelled"),
     ],
 )
-def test_each_action(bench, launch, started, then, status, open, event):
-    run = launch(rules("Trigger", then))
-    trigger(run.start("t") if started else run, "t")
-    bench.reopen()
-    assert (run.case.status, run.open, refusals(run)) == (status, open, [])
-    assert len(run.events(event)) == 1
+def test_each_action(bench, launch, then, status, open, event):
+    enabled, started = launch(rules("Trigger", then)), bench.again("main").start("t")
+    for run in (enabled, started):
+        trigger(run, "t")
+        assert (run.case.status, run.open, refusals(run)) == (status, open, [])
+        assert len(run.events(event)) == 1
 
 
 def test_restarting_an_item_takes_it_from_its_worker(bench, launch):
@@ -199,7 +198,8 @@ def test_restarts_are_counted_and_limited(bench, launch, monkeypatch, target, wh
     assert (len(made), len(run.case.incidents)) == (calls, 1)
 
 
-POLICY = ':main wf:policy [ wf:name "small" ; wf:check [ wf:on wf:Completing ; wf:requires "?n < 5" ] ] .'
+POLICY = """:main wf:policy
+    [ wf:name "small" ; wf:check [ wf:on wf:Completing ; wf:requires "?n < 5" ] ] ."""
 SHAPE = """@prefix sh: <http://www.w3.org/ns/shacl#> . @prefix var: <https://w3id.org/kgwf/var#> .
 :t wf:shape [ sh:property [ sh:path var:n ; sh:maxExclusive 5 ] ] ."""
 
@@ -283,7 +283,8 @@ def test_a_case_that_ends_at_once_still_meets_its_rules(bench):
 
 
 def test_rules_that_raise_their_own_exception_are_stopped(bench):
-    loop = """:main a wf:Workflow ; wf:variable [ wf:name "go" ; wf:type xsd:boolean ] ; wf:start :t .
+    loop = """:main a wf:Workflow ; wf:variable [ wf:name "go" ; wf:type xsd:boolean ] ;
+        wf:start :t .
     :t a wf:Task ; wf:join wf:XOR ; wf:split wf:XOR ;
         wf:flow [ wf:when "?go" ; wf:to :t ] ; wf:otherwise wf:end ."""
     run = bench.launch(loop + rules("Before", "wf:CompleteItem"), {"go": True})

@@ -135,7 +135,8 @@ def test_a_worklet_may_come_from_another_file(bench, then):
     with pytest.raises(SpecError, match="load the file that has it first"):
         bench.load(file)
     bench.load(
-        ":elsewhere a wf:Workflow ; wf:name 'renamed' ; wf:start :b . :b a wf:Task ; wf:next wf:end ."
+        ":elsewhere a wf:Workflow ; wf:name 'renamed' ; wf:start :b ."
+        ":b a wf:Task ; wf:next wf:end ."
     )
     bench.load(file)
     assert bench.engine.try_rules("r").then == ["renamed"]
