@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from kgwf.errors import ExpressionError
 from kgwf.model import END, Task
 from kgwf.net.firing import FiringRule, rule_of
-from kgwf.runtime import data, routing, scoping
+from kgwf.runtime import data, routing, scoping, worklets
 from kgwf.runtime.cancelling import cancel, remove_tokens
 from kgwf.runtime.completing import complete
 from kgwf.runtime.firing import fire, runs_away
@@ -107,20 +107,20 @@ def _report_deadlock(step: Step, scope: Activity) -> None:
 def _end(step: Step, scope: Activity) -> None:
     net = scope.running_net
     reason = f"the net '{net.name}' ended"
-    left = [child for child in scope.children.values() if child.status != DETACHED]
+    left = [c for c in scope.children.values() if c.status != DETACHED and "handles" not in c.facts]
     tokens = [place for place in scope.marking if place != END]
     remains = [child.task.name for child in left if child.status != ENABLED] + _unfinished(scope)
     for child in left:
         cancel(step, child, reason)
     remove_tokens(step, scope, tokens, reason)
     step.touched.pop(scope, None)
-    if scope.children:  # instances that were left to finish
+    if scope.children:  # instances that were left to finish, or an exception's worklet
         return
     facts = {"leftover": ", ".join(sorted(remains))} if remains else {}
     if scope is step.case.root:
         if incident := _deadlock(scope):
             close_incident(step, incident, "completed")
-        step.emit("CaseCompleted", scope, facts)
+        step.emit("EndReached" if worklets.checks_end(step) else "CaseCompleted", scope, facts)
         return
     values, outputs = scoping.visible(step.case, scope), {}
     try:

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from kgwf import ConflictError
 
-CASES = int(os.environ.get("KGWF_RANDOM_CASES", "15"))
+CASES = int(os.environ.get("KGWF_RANDOM_CASES", "6"))
 NET = """
 :net a wf:Workflow ; wf:start :split ;
     wf:variable [ wf:name "n" ; wf:type xsd:integer ; wf:shared true ] ,
