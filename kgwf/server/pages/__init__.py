@@ -1,9 +1,67 @@
 """The web pages. They act only through the signed-in user's view of the engine."""
 
-from typing import Any
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import parse_qsl
 
 from fastapi import FastAPI
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.staticfiles import StaticFiles
+
+from kgwf.errors import DataError, ForbiddenError, KgwfError
+from kgwf.server.pages import cases, console, forms, incidents, rules, work, workflows  # noqa: F401
+from kgwf.server.pages.visit import PAGES, Page, Visit
+
+if TYPE_CHECKING:
+    from kgwf.server.service import Service
+
+_FIELDS = 10_000  # of one form
+_HEADINGS = {403: "Not open to you", 404: "Not found", 409: "Not possible now"}
 
 
-def install(app: FastAPI, service: Any) -> None:
+def install(app: FastAPI, service: "Service") -> None:
     """Add the pages, and their style sheet and script, to the application."""
+    for page in PAGES:
+        app.add_route(page.path, _endpoint(service, page), [page.method], include_in_schema=False)
+    app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
+    service.error_page = partial(_error_page, service)
+
+
+def _endpoint(service: "Service", page: Page) -> Callable[[Request], Awaitable[Response]]:
+    async def endpoint(request: Request) -> Response:
+        who = service.principal(request)
+        if page.needs and not who.may(page.needs):
+            raise ForbiddenError(f"this page takes more rights than the token of {who.name} has")
+        visit = Visit(service, request, who, _form(await request.body()))
+        return await service.apart(partial(page.handler, visit, **request.path_params))
+
+    return endpoint
+
+
+def _form(body: bytes) -> dict[str, str]:
+    try:
+        pairs = parse_qsl(body.decode(), True, errors="strict", max_num_fields=_FIELDS)
+    except ValueError:
+        raise DataError(f"a form is URL-encoded UTF-8, with at most {_FIELDS:,} fields") from None
+    return {key: forms.lines(text) for key, text in pairs}
+
+
+def _error_page(service: "Service", request: Request, error: KgwfError, status: int) -> Response:
+    who = None
+    with suppress(KgwfError):
+        who = service.principal(request)
+    visit = Visit(service, request, who, {})
+    if status == 401:
+        failed = request.url.path == "/sign-in"
+        wanted = f"{request.url.path}?{request.url.query}".removesuffix("?")
+        after = "/" if failed or request.method != "GET" else wanted
+        response = visit.render("sign-in", message=str(error) if failed else None, after=after)
+    else:
+        heading = _HEADINGS.get(status, "That did not work")
+        response = visit.render("problem", heading=heading, message=str(error))
+    response.status_code = status
+    return response

@@ -1,0 +1,100 @@
+"""The SPARQL console."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from starlette.responses import Response
+
+from kgwf import vocab
+from kgwf.errors import DataError, KgwfError
+from kgwf.formats.results import MEDIA_TYPES
+from kgwf.history import library
+from kgwf.server.pages.visit import Visit, page, url
+
+_ROWS = 500  # in the table; a download has them all
+_FIRST = """SELECT ?status (COUNT(*) AS ?cases) WHERE {
+  ?case a wf:Case ; wf:status ?status .
+} GROUP BY ?status"""
+
+Term = Mapping[str, Any]  # as the JSON results format has it
+
+
+@dataclass
+class Answer:
+    truth: bool | None
+    names: list[str]
+    rows: list[dict[str, Term]]
+
+    def plain(self) -> list[dict[str, str]]:
+        return [{name: term["value"] for name, term in row.items()} for row in self.rows]
+
+
+@dataclass
+class Cell:
+    text: str
+    kind: str = ""
+    link: str | None = None  # only ever to a page of this server
+
+
+def answer(visit: Visit, query: str, parameters: Mapping[str, str]) -> Answer:
+    found = json.loads(visit.sparql(query, "json", parameters))
+    rows = found.get("results", {}).get("bindings", [])
+    return Answer(found.get("boolean"), found["head"].get("vars", []), rows)
+
+
+def _cell(term: Term | None) -> Cell:
+    if term is None:
+        return Cell("")
+    value = term["value"]
+    if term["type"] == "triple":
+        return Cell(f"<<( {' '.join(_cell(part).text for part in value.values())} )>>", "iri")
+    if term["type"] == "bnode":
+        return Cell(f"_:{value}", "iri")
+    if term["type"] == "literal":
+        numeric = term.get("datatype", "").endswith(("#integer", "#decimal", "#double"))
+        return Cell(value, "number" if numeric else "")
+    if value.startswith(vocab.CASE) and (id := value.removeprefix(vocab.CASE)).isalnum():
+        return Cell(id[:8], "iri", url("cases", id))
+    for prefix, namespace in vocab.PREFIXES.items():
+        if value.startswith(namespace):
+            return Cell(f"{prefix}:{value.removeprefix(namespace)}", "iri")
+    return Cell(value, "iri")
+
+
+@page("/console", needs="query")
+def console(visit: Visit, found: Answer | None = None) -> Response:
+    name = visit.query.get("query")
+    text = visit.form.get("query", library.text_of(name) if name else _FIRST)
+    try:
+        parameters = library.parameters_of(text)
+    except KgwfError:  # running it has said what is wrong
+        parameters = []
+    rows = found.rows[:_ROWS] if found else []
+    return visit.render(
+        "console",
+        named=visit.engine.queries(),
+        name=name,
+        text=text,
+        parameters=parameters,
+        workflows=[each.name for each in visit.engine.workflows()],
+        answer=found,
+        cells=[[_cell(row.get(name)) for name in found.names] for row in rows if found],
+    )
+
+
+@page("/console", post=True, needs="query")
+def run(visit: Visit) -> Response:
+    text, format = visit.form.get("query", ""), visit.form.get("download")
+    try:
+        declared = (parameter.name for parameter in library.parameters_of(library.text_of(text)))
+        given = {name: v for name in declared if (v := visit.form.get(f"parameter:{name}"))}
+        if format is None:
+            return console(visit, answer(visit, text, given))
+        if format not in ("csv", "json"):
+            raise DataError("an answer can be downloaded as csv or json")
+        saved = {"Content-Disposition": f'attachment; filename="answer.{format}"'}
+        return Response(visit.sparql(text, format, given), 200, saved, MEDIA_TYPES[format])
+    except KgwfError as error:
+        return visit.refuse(error, console)

@@ -1,0 +1,126 @@
+"""Form fields for typed variables, and the values that come back in them.
+
+A field is named `value:TYPE:NAME`. With the type in the form, a second submit can be read like the
+first, although its item is gone by then. The engine checks each value against its declaration.
+"""
+
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from typing import Any
+
+from kgwf.datatypes import TYPES, from_text
+from kgwf.errors import DataError
+from kgwf.server.pages import showing
+from kgwf.text import parse_json
+from kgwf.values import Duration, json_text, to_python
+from kgwf.views import Variable
+
+_TYPE_IRIS = {name: iri for iri, name in TYPES.items()}
+_CONTROLS = {"boolean": "choice", "JSON": "code", "XML": "code", "date": "date"}
+_PICKERS = {"dateTime": "datetime-local", "time": "time"}
+_HINTS = {
+    "integer": "A whole number",
+    "decimal": "A number, such as 1250.50",
+    "double": "A number",
+    "dateTime": "In UTC",
+    "duration": "A duration, such as PT2H or P3D",
+    "IRI": "An IRI, such as https://example.org/acme",
+    "JSON": 'JSON, such as ["a", "b"]',
+    "XML": "XML",
+}
+_KINDS: dict[type, str] = {
+    bool: "boolean",
+    int: "integer",
+    Decimal: "decimal",
+    float: "double",
+    date: "date",
+    time: "time",
+    datetime: "dateTime",
+    timedelta: "duration",
+    Duration: "duration",
+    list: "JSON",
+    dict: "JSON",
+}
+
+
+@dataclass
+class Field:
+    key: str
+    name: str
+    label: str
+    control: str  # "choice", "code", "lines", or the type of an <input>
+    hint: str
+    required: bool
+    was: str  # the value that it had when the form was first shown
+    text: str
+
+
+def variables_of(data: Mapping[str, Any]) -> list[Variable]:
+    """Stand-ins for declarations that are not to be had."""
+    return [Variable(name, _KINDS.get(type(value))) for name, value in data.items()]
+
+
+def fields(
+    variables: Iterable[Variable], present: Mapping[str, Any], sent: Mapping[str, str]
+) -> list[Field]:
+    """What was `sent` goes before what is `present`, so that a refusal loses no input."""
+    made = []
+    for variable in variables:
+        name, kind = variable.name, variable.type or ""
+        control, was = _control(kind, present.get(name))
+        key = f"value:{kind}:{name}"
+        text = sent.get(key, was)
+        if control == "text" and ("\n" in text or len(text) > 100):
+            control = "lines"
+        label = variable.label or showing.words(name)
+        hint = _HINTS.get(kind, "")
+        was = sent.get(f"was:{name}", was)
+        made.append(Field(key, name, label, control, hint, variable.required, was, text))
+    return made
+
+
+def _control(kind: str, value: Any) -> tuple[str, str]:
+    text = json_text(value) if kind == "JSON" and value is not None else showing.text(value)
+    if kind not in _PICKERS:
+        return _CONTROLS.get(kind, "text"), lines(text)
+    bare = text.removesuffix("Z") if kind == "dateTime" else text
+    # A browser's picker would drop a zone or a fraction of a second.
+    fits = len(bare) in (0, len("2030-01-31T09:00:00" if kind == "dateTime" else "09:00:00"))
+    return (_PICKERS[kind], bare) if fits else ("text", text)
+
+
+def lines(text: str) -> str:
+    """Browsers send every line break as CRLF."""
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def values(sent: Mapping[str, str], *, only_changed: bool = False) -> dict[str, Any]:
+    """A field that was left empty is left out; one that was emptied unsets its variable."""
+    found: dict[str, Any] = {}
+    mistakes: dict[str, str] = {}
+    for key, text in sent.items():
+        if not key.startswith("value:"):
+            continue
+        kind, _, name = key.removeprefix("value:").partition(":")
+        if text == sent.get(f"was:{name}", "") and (only_changed or not text):
+            continue
+        try:
+            found[name] = typed(text, kind)
+        except ValueError as error:
+            mistakes[name] = str(error)
+    if mistakes:
+        raise DataError("\n".join(f"{name}: {why}" for name, why in mistakes.items()), mistakes)
+    return found
+
+
+def typed(text: str, kind: str = "") -> Any:
+    """Without a type, the engine reads the text; only lists and objects must be told from it."""
+    if kind in _TYPE_IRIS:
+        return to_python(from_text(text, _TYPE_IRIS[kind]))
+    if text.lstrip().startswith(("[", "{")):
+        with suppress(ValueError):
+            return parse_json(text)
+    return text or None

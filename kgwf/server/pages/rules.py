@@ -1,0 +1,97 @@
+"""Trees of rules: shown, tried, added to and rolled back."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from starlette.responses import Response
+
+from kgwf.errors import ExpressionError, KgwfError, NotFoundError
+from kgwf.rules.tree import ACTIONS, SELECTION
+from kgwf.rules.views import Rule, RuleOutcome, RuleTree
+from kgwf.server.pages import forms
+from kgwf.server.pages.visit import Visit, page, url
+from kgwf.views import Variable, Workflow
+
+
+@page("/rules", needs="rule_trees")
+def trees(visit: Visit) -> Response:
+    return visit.render("trees", trees=visit.engine.rule_trees())
+
+
+def _outline(tree: RuleTree) -> Iterator[tuple[Rule, bool, int]]:
+    """Each rule, whether it is an "else" of the one before, and how many lists end after it.
+
+    A true branch nests, and a false one stays at its depth. No recursion, as trees grow deep.
+    """
+    depths = {rule.name: 0 for rule in tree.rules[:1]}
+    others = {rule.if_false for rule in tree.rules}
+    for rule in tree.rules:
+        depth = depths[rule.name]
+        depths |= {n: d for n, d in ((rule.if_true, depth + 1), (rule.if_false, depth)) if n}
+    following = [depths[rule.name] for rule in tree.rules[1:]] + [0]
+    for rule, depth in zip(tree.rules, following, strict=True):
+        yield rule, rule.name in others, max(0, depths[rule.name] - depth)
+
+
+def _variables(tree: RuleTree, workflows: list[Workflow]) -> list[Variable]:
+    """Those that the conditions name, and those without which no case exists."""
+    users = {use.workflow for use in tree.used_by}
+    declared = {v.name: v for each in workflows if each.name in users for v in each.variables}
+    named = [name for rule in tree.rules for name in re.findall(r"\?(\w+)", rule.when or "")]
+    known = [name for rule in tree.rules for name in rule.cornerstone or ()]
+    return [
+        Variable(name, declared[name].type if name in declared else None)
+        for name in dict.fromkeys([*declared, *named, *known])
+    ]
+
+
+@page("/rules/{name:path}", needs="rules")
+def tree(visit: Visit, name: str, outcome: RuleOutcome | None = None) -> Response:
+    found = visit.engine.rules(name, version=visit.query.get("version"))
+    workflows = visit.engine.workflows()
+    selects = any(use.kind == SELECTION for use in found.used_by)
+    users = {use.workflow for use in found.used_by}
+    choices = [each.name for each in workflows if each.name not in users]
+    return visit.render(
+        "tree",
+        tree=found,
+        outline=list(_outline(found)),
+        changes=visit.engine.rule_versions(name)[::-1],
+        fields=forms.fields(_variables(found, workflows), {}, visit.form),
+        outcome=outcome,
+        tried=dict(outcome.path) if outcome else {},
+        selects=selects,
+        choices=choices if selects else [*choices, *ACTIONS],
+    )
+
+
+@page("/rules/{name:path}", post=True)
+def edit(visit: Visit, name: str) -> Response:
+    action = visit.form.get("action")
+    try:
+        if action == "try":
+            data, version = forms.values(visit.form), visit.query.get("version")
+            return tree(visit, name, visit.engine.try_rules(name, data, version=version))
+        if action == "add":
+            notice = f"Added the rule {_add(visit, name).rule}."
+        elif action == "roll-back":
+            change = visit.once().roll_back_rules(name, to=visit.form.get("to"))
+            notice = f"Version {change.version[:8]} is current again."
+        else:
+            raise NotFoundError("rules can be tried, added and rolled back")
+    except KgwfError as error:
+        return visit.refuse(error, tree, name)
+    return visit.redirect(url("rules", name), notice)
+
+
+def _add(visit: Visit, name: str) -> Any:
+    given = {key: text.strip() or None for key, text in visit.form.items()}
+    then = [word for part in (given.get("then") or "").split(",") if (word := part.strip())]
+    rule = (given.get("when"), then)
+    named = {"name": given.get("name")}
+    with visit.blaming("when", ExpressionError):
+        if case := given.get("case"):
+            return visit.once().correct_rules(case, *rule, tree=name, **named)
+        at, if_true = given.get("at") or "", given.get("branch") != "false"
+        return visit.once().add_rule(name, *rule, at=at, if_true=if_true, **named)

@@ -1,0 +1,66 @@
+"""Values as plain text for people. The templates escape it."""
+
+import re
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from kgwf.values import Duration, Json, json_text, lexical
+
+_UNITS = (("d", 86400), ("h", 3600), ("min", 60), ("s", 1))
+
+
+def text(value: Any) -> str:
+    """A value as it would be typed."""
+    if value is None:
+        return ""
+    if isinstance(value, list | dict):
+        return json_text(value)
+    if isinstance(value, timedelta):
+        return str(Duration(0, value))
+    return value.text if isinstance(value, Json) else lexical(value)
+
+
+def shown(value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return text(value)
+
+
+def cut(value: str, length: int) -> str:
+    return value if len(value) <= length else value[: length - 1] + "…"
+
+
+def words(name: str) -> str:
+    """A name such as checkSupplier as a heading: "Check supplier"."""
+    spaced = re.sub(r"(?<=[a-z0-9])[A-Z](?=[a-z])", lambda m: " " + m[0].lower(), name)
+    spaced = spaced.replace("_", " ").strip() or name
+    return spaced[:1].upper() + spaced[1:]
+
+
+def span(seconds: float) -> str:
+    """A length of time in its two largest units."""
+    left = round(abs(seconds))
+    counts = []
+    for unit, size in _UNITS:
+        count, left = divmod(left, size)
+        if count or counts:
+            counts.append((count, unit))
+    return " ".join(f"{count} {unit}" for count, unit in counts[:2] if count) or "0 s"
+
+
+def relative(moment: datetime, now: datetime) -> str:
+    seconds = (moment - now).total_seconds()
+    if -60 < seconds <= 0:
+        return "just now"
+    largest = " ".join(span(seconds).split()[:2])
+    return f"in {largest}" if seconds > 0 else f"{largest} ago"
+
+
+def utc(moment: datetime) -> str:
+    return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
+
+
+def sentence(message: str) -> str:
+    """The engine's messages begin in lower case. One may begin with a name, which must stay."""
+    first = message.partition(" ")[0]
+    return message[0].upper() + message[1:] if first.isalpha() and first.islower() else message

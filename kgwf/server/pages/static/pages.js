@@ -1,0 +1,90 @@
+// Every page works without this. It adds the moving slider, live cases and Ctrl+Enter.
+"use strict";
+
+const POLL_MS = 2000;
+const slider = document.querySelector("#at");
+let wanted = null; // the address to show next; while one loads, only the last wish is kept
+let loading = false;
+
+function adopt(html) {
+  const page = new DOMParser().parseFromString(html, "text/html");
+  for (const old of document.querySelectorAll("[data-changes]")) {
+    const fresh = page.getElementById(old.id);
+    if (!fresh || old.querySelector("details[open]")) continue; // someone may be typing there
+    const focused = old.contains(document.activeElement) && document.activeElement.id;
+    const { scrollLeft, scrollTop } = old;
+    old.replaceWith(fresh);
+    fresh.scrollTo(scrollLeft, scrollTop);
+    if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
+  }
+  const steps = page.querySelector("#at");
+  slider.max = steps.max;
+  slider.value = steps.getAttribute("value");
+  fitNet();
+}
+
+async function show(address) {
+  wanted = address;
+  if (loading) return;
+  loading = true;
+  while (wanted) {
+    const asked = wanted;
+    const polling = asked.includes("?seen=");
+    wanted = null;
+    try {
+      const response = await fetch(asked);
+      const html = await response.text();
+      if (wanted || response.status === 204) continue;
+      if (!response.ok) {
+        location.assign(polling ? location.href : asked); // that page says what is wrong
+        return;
+      }
+      adopt(html);
+      history.replaceState(null, "", document.querySelector("[data-live]")?.dataset.live ?? asked);
+    } catch {
+      if (!polling) location.assign(asked); // a poll just tries again when the server is back
+    }
+  }
+  loading = false;
+}
+
+// A net shrinks to fit, but only as far as it can be read. Beyond that it scrolls.
+function fitNet() {
+  const svg = document.querySelector(".net svg");
+  if (svg) svg.style.minWidth = `${svg.viewBox.baseVal.width * 0.85}px`;
+}
+
+fitNet();
+const net = document.querySelector(".net");
+const busy = net?.querySelector(".incident") ?? net?.querySelector(".started, .enabled");
+if (busy) {
+  const [box, frame] = [busy.getBoundingClientRect(), net.getBoundingClientRect()];
+  net.scrollLeft = box.left + box.width / 2 - frame.left - frame.width / 2;
+}
+
+if (slider) {
+  slider.addEventListener("input", () => show(`${slider.form.action}?at=${slider.value}`));
+  document.addEventListener("click", (event) => {
+    const link = event.target.closest("a[data-step]");
+    if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
+    event.preventDefault();
+    show(link.href);
+  });
+  setInterval(() => {
+    const { live, steps } = document.querySelector("#heading").dataset;
+    if (live && !loading && !document.hidden) show(`${live}?seen=${steps}`);
+  }, POLL_MS);
+}
+
+document.addEventListener("keydown", (event) => {
+  const form = event.target.form;
+  if (form && event.key === "Enter" && (event.ctrlKey || event.metaKey)) {
+    event.preventDefault();
+    form.requestSubmit(form.querySelector("button"));
+  }
+  const popup = event.key === "Escape" && event.target.closest(".popup");
+  if (popup) {
+    popup.open = false;
+    popup.querySelector("summary").focus();
+  }
+});

@@ -1,0 +1,73 @@
+"""A case's events as the steps that people read."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import groupby
+from typing import Any
+
+from kgwf.server.pages import showing
+from kgwf.views import Event
+
+_LINES = 12  # of a step; launching a thousand instances is one step
+# The engine's bookkeeping. It is shown only where a step has nothing else.
+_QUIET = frozenset(
+    {
+        "ActivityEnabled",
+        "InstancesPlanned",
+        "JoinHeld",
+        "JoinReleased",
+        "LeaseEnded",
+        "TimerSet",
+        "TokensRemoved",
+        "TokensTaken",
+        "UndoRecorded",
+    }
+)
+_TOLD = ("reason", "errorCode", "message", "resolution", "worklet")
+
+
+@dataclass
+class Line:
+    task: str | None
+    what: str
+    why: str
+    data: dict[str, Any]
+    trouble: bool
+
+
+@dataclass
+class Moment:
+    step: int
+    at: datetime
+    actor: str | None
+    lines: list[Line]
+    more: int
+
+
+def moments(events: Iterable[Event]) -> list[Moment]:
+    found = []
+    for step, group in groupby(events, lambda event: event.step):
+        whole = list(group)
+        finished = {event.item for event in whole if event.type == "TaskCompleted"}
+        told = [
+            event
+            for event in whole
+            if event.type not in _QUIET
+            and not (event.type == "TaskStarted" and event.item in finished)
+        ] or whole
+        actor = next((event.actor for event in whole if event.actor), None)
+        lines = [_line(event) for event in told[:_LINES]]
+        found.append(Moment(step, whole[0].at, actor, lines, len(told) - len(lines)))
+    return found
+
+
+def _line(event: Event) -> Line:
+    what = showing.words(event.type)
+    if event.task:
+        what = what.removeprefix("Task ").removeprefix("Activity ").lower()
+    why = " · ".join(showing.text(event.details[fact]) for fact in _TOLD if fact in event.details)
+    trouble = event.type in ("IncidentOpened", "TaskFailed") or "unverified" in event.details
+    if "unverified" in event.details:
+        what += " (unverified)"
+    return Line(event.task, what, why, event.data, trouble)

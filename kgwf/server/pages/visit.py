@@ -1,0 +1,184 @@
+"""One request for a page: who asks, what they sent, and the ways to answer."""
+
+import json
+import secrets
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from hashlib import sha256
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from urllib.parse import quote, unquote, urlencode
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, RedirectResponse, Response
+
+from kgwf.errors import DataError, KgwfError
+from kgwf.remote.problems import status_of
+from kgwf.server.pages import showing
+
+if TYPE_CHECKING:
+    from kgwf.server.rights import Principal
+    from kgwf.server.service import Service
+
+PAGE = 50  # rows
+_NOTICE = "kgwf_notice"  # a cookie, so that no link can put words on a page
+# The address of each, its name, and an operation without which it is of no use.
+_SECTIONS = (
+    ("/", "Worklist", "items"),
+    ("/launch", "Launch", "launch"),
+    ("/cases", "Cases", "cases"),
+    ("/incidents", "Incidents", "incidents"),
+    ("/workflows", "Workflows", "query"),
+    ("/rules", "Rules", "rule_trees"),
+    ("/console", "SPARQL", "query"),
+)
+
+Handler = TypeVar("Handler", bound=Callable[..., Response])
+
+
+class Page(NamedTuple):
+    path: str
+    method: str
+    needs: str | None
+    handler: Callable[..., Response]
+
+
+PAGES: list[Page] = []
+
+
+def page(
+    path: str, *, post: bool = False, needs: str | None = None
+) -> Callable[[Handler], Handler]:
+    """Its handler takes a Visit and the parts of the path. It `needs` the right to an operation."""
+
+    def register(handler: Handler) -> Handler:
+        PAGES.append(Page(path, "POST" if post else "GET", needs, handler))
+        return handler
+
+    return register
+
+
+def url(*parts: str, **query: str) -> str:
+    path = "/" + "/".join(quote(part, safe="") for part in parts)
+    return f"{path}?{urlencode(query)}" if query else path
+
+
+_templates = Environment(
+    loader=FileSystemLoader(Path(__file__).parent / "templates"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_templates.globals |= {"url": url, "sections": _SECTIONS}
+for _name in ("cut", "relative", "sentence", "shown", "span", "utc", "words"):
+    _templates.filters[_name] = getattr(showing, _name)
+
+
+@dataclass
+class Paged:
+    rows: list[Any]
+    number: int
+    previous: str | None
+    next: str | None
+
+
+class Visit:
+    def __init__(
+        self, service: "Service", request: Request, who: "Principal | None", form: Mapping[str, str]
+    ) -> None:
+        self._service, self._request, self._who = service, request, who
+        self._ids = count(1)
+        self.name = who.name if who else None
+        self.engine: Any = service.as_user(who) if who else None
+        self.observes = bool(who and who.has("observer"))  # sees everyone's work
+        self.form = form
+        self.query = request.query_params
+        self.now = service.core.now()
+        self.token = secrets.token_hex(16)
+        self.error: KgwfError | None = None
+        self.placed: set[str] = set()  # the mistakes that stand beside their fields
+        section = request.url.path.split("/")[1]
+        self.section = "/" if section == "items" else f"/{section}"
+
+    def may(self, operation: str) -> bool:
+        return self._who is not None and self._who.may(operation)
+
+    def once(self, part: str = "") -> Any:
+        """The engine, on which the same form with the same input acts once, however often sent."""
+        if "once" not in self.form:
+            return self.engine
+        sent = json.dumps([self._request.url.path, part, sorted(self.form.items())])
+        return self.engine.once("form:" + sha256(sent.encode()).hexdigest())
+
+    def sparql(self, query: str, format: str, parameters: Mapping[str, str]) -> str:
+        assert self._who
+        text: str = self._service.sparql(self._who, query, parameters, format)
+        return text
+
+    def number(self, name: str, default: int) -> int:
+        text = self.query.get(name, str(default))
+        if not (text.isascii() and text.isdigit() and len(text) < 10 and int(text)):
+            raise DataError(f"'{name}' is a number from 1 on, not {text!r:.40}")
+        return int(text)
+
+    def paged(self, fetch: Callable[..., list[Any]]) -> Paged:
+        number = self.number("page", 1)
+        rows = fetch(limit=PAGE + 1, offset=(number - 1) * PAGE)
+        before, after = ("?" + urlencode({**self.query, "page": number + n}) for n in (-1, 1))
+        return Paged(
+            rows[:PAGE], number, before if number > 1 else None, after if rows[PAGE:] else None
+        )
+
+    def render(self, template: str, **context: Any) -> Response:
+        notice = unquote(self._request.cookies.get(_NOTICE, ""))
+        text = _templates.get_template(f"{template}.html").render(
+            context, visit=self, notice=notice
+        )
+        status = status_of(self.error) if self.error else 200
+        response = HTMLResponse(text, status)
+        if notice:
+            response.delete_cookie(_NOTICE)
+        return response
+
+    def redirect(self, to: str, notice: str = "") -> Response:
+        response = RedirectResponse(to, 303)
+        if notice:
+            words = quote(showing.cut(notice, 200))
+            response.set_cookie(_NOTICE, words, max_age=30, httponly=True, samesite="strict")
+        return response
+
+    def refuse(self, error: KgwfError, handler: Callable[..., Response], *parts: str) -> Response:
+        """Show the form's page again, with the input kept; if that page is gone, only the error."""
+        self.error = error
+        try:
+            return handler(self, *parts)
+        except KgwfError:
+            raise error from None
+
+    @contextmanager
+    def blaming(self, field: str, kind: type[KgwfError] = KgwfError) -> Iterator[None]:
+        try:
+            yield
+        except kind as error:
+            raise DataError(str(error), {f"form:{field}": str(error)}) from None
+
+    def new_id(self) -> str:
+        return f"field-{next(self._ids)}"
+
+    def place(self, name: str) -> str | None:
+        """The mistake in a field, for a template that shows it there."""
+        mistake = self.error.fields.get(name) if isinstance(self.error, DataError) else None
+        if mistake:
+            self.placed.add(name)
+        return mistake
+
+    def complaint(self) -> str:
+        fields = self.error.fields if isinstance(self.error, DataError) else {}
+        if fields and fields.keys() <= self.placed:
+            return f"Nothing was done. Please check the marked field{'s' * (len(fields) > 1)}."
+        return str(self.error)
