@@ -74,10 +74,13 @@ class Core:
         self.troubles: dict[str, str] = {}  # for `health`, by who reports them
         self.swept_at: datetime | None = None  # when expired records were last removed
         self.broken: dict[str, str] = {}  # the cases that background work passes over, and why
-        counted = store.match(ENGINE_GRAPH, WF + "serial", None, ENGINE_GRAPH)
-        self.serial = int(str(decode(counted[0].object))) if counted else 0
+        self.serial = self._stored_serial()
         self.open_transaction: Transaction | None = None
         self._writer: int | None = None  # the thread that has it open
+
+    def _stored_serial(self) -> int:
+        counted = self.store.match(ENGINE_GRAPH, WF + "serial", None, ENGINE_GRAPH)
+        return int(str(decode(counted[0].object))) if counted else 0
 
     def now(self) -> datetime:
         now = self.clock.now()
@@ -166,9 +169,13 @@ class Core:
             self._writer = threading.get_ident()
             yield transaction
             transaction.commit()
-        except BaseException:
+        except BaseException as error:
             if transaction:
                 transaction.roll_back()
+            if not isinstance(error, Exception) and not self.store.failed:
+                # Ctrl-C may have come between the store taking a commit and the caches noting it.
+                self.indexes.forget()
+                self.serial = self._stored_serial()
             raise
         finally:
             self.open_transaction = self._writer = None

@@ -78,7 +78,7 @@ class Transaction:
         sealed, added, removed = seal(case, self.serial, step.events)
         self.sealed.append(sealed)
         self.deltas.append(
-            Delta(case.iri, added + sealed.lines + head_lines(case), removed + old_head)
+            Delta(case.iri, added + head_lines(case), removed + old_head, lasting=sealed.lines)
         )
         if actor and actor not in core.actors.stored and actor not in self._actors:
             self._actors.add(actor)

@@ -91,7 +91,7 @@ class Database:
         steps = [f"DROP SILENT GRAPH <{graph}>" for graph, pending in graphs if pending.clear]
         if removed := [_block(graph, each.removed) for graph, each in graphs if each.removed]:
             steps.append(f"DELETE DATA {{{''.join(removed)}}}")
-        added = [(graph, pending.added) for graph, pending in graphs if pending.added]
+        added = [(g, lines) for g, each in graphs for lines in (each.added, each.lasting) if lines]
         if added and not bulk:
             steps.append(f"INSERT DATA {{{''.join(_block(*each) for each in added)}}}")
         if steps:
@@ -103,6 +103,8 @@ class Database:
         path = self.folder / "rejected"
         with path.open("a", encoding="utf-8") as file:
             for graph, pending in list(backlog.graphs.items()):
+                pending.added.update(pending.lasting)
+                pending.lasting = []
                 for lines in (pending.added, pending.removed):
                     unreadable = [line for line in lines if not _parses(graph, line)]
                     lines.difference_update(unreadable)

@@ -28,9 +28,10 @@ class Frame(NamedTuple):
 
 def encode(deltas: Iterable[Delta]) -> bytes:
     lines: list[str] = []
-    for graph, added, removed, _, clear in deltas:
-        lines.append(f"{len(added)} {len(removed)} {clear:d} {graph}")
+    for graph, added, removed, _, clear, lasting in deltas:
+        lines.append(f"{len(added) + len(lasting)} {len(removed)} {clear:d} {graph}")
         lines += added
+        lines += lasting
         lines += removed
     lines.append("")
     payload = "\n".join(lines).encode()

@@ -20,10 +20,10 @@ from kgwf.store.journal import Journal
 
 THREAD = "kgwf-store"
 # Sizes are bytes of journal, where a quad takes about 100.
-BATCH_BYTES = 3 * 2**20  # write behind once this much waits,
+BATCH_BYTES = 12 * 2**20  # write behind once this much waits,
 BATCH_SECONDS = 1.0  # or once it has waited this long
-BACKLOG_BYTES = 8 * 2**20  # past this, commits wait for Oxigraph
-JOURNAL_BYTES = 32 * 2**20  # past this, flush and cut: it bounds the replay after a crash
+BACKLOG_BYTES = 48 * 2**20  # past this, commits wait for Oxigraph
+JOURNAL_BYTES = 128 * 2**20  # past this, flush and cut: it bounds the replay after a crash
 
 
 class Writer:
@@ -67,9 +67,11 @@ class Writer:
     def fail(self, error: BaseException) -> StoreError:
         if not self.failed:
             self.failed = True
+            cause = "a write was interrupted, so"
+            if isinstance(error, Exception):
+                cause = f"{str(error) or repr(error)}. Mend the cause, such as a full disk, and"
             self.refusal = (
-                f"The store {self.database.folder.parent} cannot be written: "
-                f"{str(error) or type(error).__name__}. Mend the cause, such as a full disk, and "
+                f"The store {self.database.folder.parent} cannot be written: {cause} "
                 "reopen the store. Every acknowledged step is safe."
             )
         return StoreError(self.refusal)
@@ -130,20 +132,20 @@ class Writer:
                     if self.journal.size > JOURNAL_BYTES:
                         self.checkpoint()
                     else:
-                        self.catch_up()
+                        self.catch_up(whole=False)
         with self._state:
             self._eased.notify_all()
 
     def _await_batch(self) -> bool:
         with self._state:
-            self._wake.wait_for(lambda: self._backlog.size or self.refusal)
+            self._wake.wait_for(lambda: self._backlog.ticket or self.refusal)
             deadline = time.monotonic() + BATCH_SECONDS
             while not self.refusal and self._backlog.size < BATCH_BYTES:
                 if not self._wake.wait(deadline - time.monotonic()):
                     break
             return not self.refusal
 
-    def catch_up(self) -> None:
+    def catch_up(self, *, whole: bool = True) -> None:
         with self.writing:
             if self.failed:
                 self.check()
@@ -151,16 +153,16 @@ class Writer:
                 return
             with self._or_fail():
                 with self._state:
-                    batch = self._batch = self._backlog
-                    self._backlog = Backlog()
+                    # A query takes its view of the data at some moment of its run, so while one
+                    # is running, every state must consist of whole commits.
+                    watched = self._viewers > 0
+                    batch = self._batch = self._backlog.take(whole=whole or watched)
                     self._eased.notify_all()
                 self.sync(batch.ticket)  # Oxigraph must never be ahead of the journal
                 with self._written.open("r+b" if self._written.exists() else "wb") as file:
                     file.write(b"%020d" % batch.ticket)
-                quads = sum(len(pending.added) for pending in batch.graphs.values())
-                # A query takes its view of the data at some moment of its run, so while one is
-                # running, every state must consist of whole commits.
-                self.database.write(batch, bulk=quads >= BULK_QUADS and not self._viewers)
+                quads = sum(len(each.added) + len(each.lasting) for each in batch.graphs.values())
+                self.database.write(batch, bulk=quads >= BULK_QUADS and not watched)
                 self._touched.update(batch.graphs)
                 self._batch = Backlog()
 
