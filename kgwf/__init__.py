@@ -5,6 +5,7 @@ from kgwf.engine import Engine
 from kgwf.errors import (
     ConflictError,
     DataError,
+    ExpressionError,
     ForbiddenError,
     KgwfError,
     NotFoundError,
@@ -30,6 +31,7 @@ __all__ = [
     "Duration",
     "Engine",
     "Event",
+    "ExpressionError",
     "ForbiddenError",
     "Incident",
     "Iri",

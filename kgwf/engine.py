@@ -34,6 +34,7 @@ from kgwf.operations import messages as _messages
 from kgwf.operations import queries as _queries
 from kgwf.operations import rules as _rules
 from kgwf.operations import snapshots as _snapshots
+from kgwf.operations import tokens as _tokens
 from kgwf.operations import workflows as _workflows
 from kgwf.operations.methods import command, job, view
 from kgwf.operations.runner import Runner
@@ -170,6 +171,10 @@ class Engine:
     stats = view(explaining.stats)
     health = view(explaining.health)
 
+    add_token = job(_tokens.add_token)
+    tokens = view(_tokens.tokens)
+    revoke_token = job(_tokens.revoke_token)
+
     def once(self, key: str) -> Self:
         """Give a command an idempotency key: `engine.once("request-7").complete(item_id)`."""
         keyed = copy.copy(self)
@@ -216,7 +221,7 @@ class Engine:
             self._runner.stopping = False
 
     def stop(self) -> None:
-        """Let `work` return when the handlers that have begun are done. Any thread may call it."""
+        """Let `run` and `work` return once begun handlers are done. Any thread may call it."""
         self._runner.stopping = True
         self._core.wake()
 

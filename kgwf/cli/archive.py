@@ -12,7 +12,7 @@ from kgwf.cli.options import CaseId
 from kgwf.cli.output import count, short
 from kgwf.cli.registry import Panel, command
 from kgwf.cli.session import Session
-from kgwf.history.snapshots import Diff
+from kgwf.history.snapshots import Diff, Snapshots
 from kgwf.history.views import Erasure, Proof, Pruning
 from kgwf.views import Verification
 
@@ -33,11 +33,19 @@ def snapshot(
 @command(Panel.STORE)
 def snapshots(session: Session) -> None:
     """List the snapshots, oldest first."""
-    with session.open() as engine:
-        found = engine.snapshots()
+    if _repository_alone(session):
+        found = Snapshots(session.repository).list()
+    else:
+        with session.open() as engine:
+            found = engine.snapshots()
     headers = ("snapshot", "at", "cases", "changed", "label")
     rows = ((short(s.id), output.moment(s.at), s.cases, s.changed, s.label) for s in found)
     session.show(found, lambda _: output.table(headers, rows, "No snapshots."))
+
+
+def _repository_alone(session: Session) -> bool:
+    """As after the loss of a store, when someone must pick a snapshot to restore."""
+    return session.repository.is_dir() and not session.has_store
 
 
 @command(Panel.STORE)
@@ -93,8 +101,11 @@ def diff(
     b: Annotated[str, Argument(metavar="B", help="The later one.")] = "latest",
 ) -> None:
     """Say which versions, cases and facts changed from one snapshot to another."""
-    with session.open() as engine:
-        found = engine.diff(a, b)
+    if _repository_alone(session):
+        found = Snapshots(session.repository).diff(a, b)
+    else:
+        with session.open() as engine:
+            found = engine.diff(a, b)
     session.show(found, _print_diff)
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -62,6 +63,13 @@ def test_from_a_question_to_an_erasure(kgwf, case, tmp_path):
     assert "Dropped 2 snapshots" in kgwf(*advice.split()).out
     kgwf("compact")
     assert "nothing differs" in kgwf("verify").out
+
+
+def test_snapshots_can_be_listed_and_compared_without_their_store(kgwf, case, tmp_path):
+    kgwf("snapshot", "one", "--snapshots", "kept")
+    shutil.rmtree(tmp_path / ".kgwf")
+    assert "one" in kgwf("snapshots", "--snapshots", "kept").out
+    assert kgwf("diff", "one", "--snapshots", "kept", "--json").json["cases_changed"] == []
 
 
 def spawn(folder, *arguments, **options):

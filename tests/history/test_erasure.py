@@ -61,7 +61,8 @@ def test_after_compacting_no_file_has_its_strings(bench, clock):
     assert (erasure.messages, erasure.answers, erasure.actors) == (2, 2, 2)
     assert on_disk(bench.folder, SECRETS.values())
     engine.compact()
-    assert on_disk(bench.folder, [*SECRETS.values()]) == set()
+    # The other case shows that this search can find a string in the new files.
+    assert on_disk(bench.folder, [*SECRETS.values(), "Vx9KbQ2wTz7MjR4y"]) == {"Vx9KbQ2wTz7MjR4y"}
     everything = "".join(engine.export_chunks("nquads"))
     assert [secret for secret in SECRETS.values() if secret in everything] == []
 
@@ -140,6 +141,7 @@ def test_a_damaged_open_case_can_be_erased(bench):
 
 
 def test_a_handler_may_outlive_its_case(bench):
+    bench.reopen(workers=1)
     run = secret_order(bench)
     bench.engine.handler("ship")(lambda item: bench.engine.erase(item.case) and None)
     assert bench.engine.run() == 1
