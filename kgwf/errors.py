@@ -72,3 +72,8 @@ class TaskError(Exception):
         super().__init__(message or code)
         self.code = code
         self.message = message
+
+
+def missing_extra(what: str, extra: str) -> str:
+    """By path, since the name kgwf in a package index need not be this project."""
+    return f"{what} needs the extra '{extra}': in a clone of kgwf, run pip install '.[{extra}]'"

@@ -33,3 +33,14 @@ RULES = 10_000  # in one tree
 KNOWLEDGE_BYTES = 512 * 2**20  # of one file
 EXCEPTIONS_PER_COMMAND = 100
 FOLLOW_ON_STEPS = 1_000  # of one case, that changes of the knowledge graph cause in a row
+RESTARTS = 100  # of one item or case, by exception rules
+
+# The server
+REQUEST_BYTES = 32 * 2**20  # `load` and `load_data` send a whole file
+QUERY_SECONDS = 30
+QUERY_BYTES = 2**30  # of memory
+RESULT_BYTES = 64 * 2**20
+QUERIES_AT_ONCE = 4
+QUERIES_WAITING = 16
+WAIT_SECONDS = 300  # of one long poll
+PAGE = 1_000  # rows of a list, where no limit is given

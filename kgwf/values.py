@@ -141,7 +141,6 @@ BASE_TYPES = {XSD + name: XSD + "integer" for name in _INTEGERS.split()} | {
 _READERS = {datatype: read for datatype, _, read in _LITERALS.values()}
 _READERS |= {derived: _READERS[base] for derived, base in BASE_TYPES.items()}
 _json_scalar = json.JSONEncoder(ensure_ascii=False).encode
-_ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r"})
 
 
 def lexical(value: Value) -> str:
@@ -155,7 +154,11 @@ def encode(value: Value) -> str:
     if kind is Iri:
         return f"<{value}>"
     datatype, write, _ = _LITERALS[kind]
-    text = write(value).translate(_ESCAPES)
+    text = write(value)
+    if "\\" in text or '"' in text or "\n" in text or "\r" in text:
+        text = (
+            text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n").replace("\r", "\\r")
+        )
     return f'"{text}"' if kind is str else f'"{text}"^^<{datatype}>'
 
 

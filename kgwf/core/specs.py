@@ -72,5 +72,6 @@ class Specs:
         found = [spec for spec in versions if spec.version.startswith(version)]
         if len(found) != 1:
             ids = ", ".join(spec.version for spec in versions)
-            raise NotFoundError(f"'{name}' has no one version {version!r}. Its versions: {ids}.")
+            lacks = "several versions that begin" if found else "no version"
+            raise NotFoundError(f"'{name}' has {lacks} {version!r}. Its versions: {ids}.")
         return found[0]

@@ -15,7 +15,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from kgwf import limits
-from kgwf.errors import ExpressionError
+from kgwf.errors import ExpressionError, missing_extra
 
 Item = tuple[str, str]  # "xml" or the name of an XML Schema type, and the text
 
@@ -75,7 +75,7 @@ class _Saxon:
 
 def _start() -> "subprocess.Popen[str]":
     if not installed():
-        raise ExpressionError("XQuery needs the extra 'yawl': pip install 'kgwf[yawl]'")
+        raise ExpressionError(missing_extra("XQuery", "yawl"))
     worker = Path(__file__).with_name("xquery_worker.py")
     environment = {"PYTHONPATH": os.pathsep.join(filter(None, sys.path)), "TZ": "UTC"}
     needed = ("SYSTEMROOT", "LD_LIBRARY_PATH", "PYTHONHOME")  # for Python itself to start

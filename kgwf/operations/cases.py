@@ -114,6 +114,7 @@ def cases(
     *,
     workflow: str | None = None,
     status: str | None = None,
+    newest_first: bool = False,
     limit: int | None = None,
     offset: int = 0,
 ) -> list[views.Case]:
@@ -123,7 +124,7 @@ def cases(
         raise DataError(f"a case has no status {status!r}.{hint}")
     window = page(limit, offset)
     wanted: Iri | None = _STATUSES.get(status or "")
-    rows = select(core.store, "cases", status=wanted)
+    rows = select(core.store, "cases", status=wanted)[:: -1 if newest_first else 1]
     with core.reading():
         if workflow is not None:
             core.specs.named(workflow)

@@ -12,7 +12,7 @@ from difflib import get_close_matches
 from typing import Any, TypeVar, cast
 from urllib.parse import unquote
 
-from pyoxigraph import BlankNode, Literal, NamedNode
+from pyoxigraph import BlankNode, Literal, NamedNode, Quad, Store
 
 from kgwf.datatypes import coerce
 from kgwf.errors import Problem
@@ -265,6 +265,9 @@ def _normal(literal: Literal) -> Literal:
     if _INTEGERS.fullmatch(datatype):
         literal = Literal(literal.value, datatype=NamedNode(XSD + "integer"))
     if not well_formed(literal):
-        return literal  # left for the shapes to find
+        # Left for the shapes to find; but Oxigraph knows more types than Python, and respells them.
+        store = Store()
+        store.add(Quad(literal.datatype, literal.datatype, literal))
+        return cast(Literal, next(iter(store)).object)
     text, _, datatype = encode(decode(literal)).partition("^^")
     return Literal(text[1:-1], datatype=NamedNode(datatype[1:-1]))

@@ -43,7 +43,11 @@ def term(value: Value) -> Any:
 
 
 def query(
-    database: ox.Store, text: str, prefixes: Mapping[str, str], graphs: Sequence[str] | None
+    database: ox.Store,
+    text: str,
+    prefixes: Mapping[str, str],
+    graphs: Sequence[str] | None,
+    named: Sequence[str] | None = None,
 ) -> Result:
     """Run a query on a thread of its own, and wait for it.
 
@@ -60,6 +64,7 @@ def query(
                 prefixes=dict(prefixes),
                 use_default_graph_as_union=graphs is None and not _has_from(text),
                 default_graph=None if graphs is None else [ox.NamedNode(g) for g in graphs],
+                named_graphs=None if named is None else [ox.NamedNode(g) for g in named],
             )
             outcome.append(_consume(answer, abandoned))
         # New errors, as the traceback of the old one holds the database open.
@@ -124,8 +129,9 @@ class Copy:
         *,
         prefixes: Mapping[str, str] = vocab.PREFIXES,
         default_graphs: Sequence[str] | None = None,
+        named_graphs: Sequence[str] | None = None,
     ) -> Result:
-        return query(self._database, text, prefixes, default_graphs)
+        return query(self._database, text, prefixes, default_graphs, named_graphs)
 
     def graphs(self) -> list[str]:
         """Every graph's name, empty ones included."""

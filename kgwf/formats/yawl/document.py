@@ -79,6 +79,11 @@ def read_document(path: str | os.PathLike[str]) -> tuple[Element, str]:
     return root, version
 
 
+def read_xml(path: str | os.PathLike[str]) -> Element:
+    """Any of YAWL's XML files, under the same limits and refusals."""
+    return _parse(_text(path))
+
+
 def _text(path: str | os.PathLike[str]) -> str:
     encoding = None
     if os.path.isfile(path) and os.access(path, os.R_OK):
