@@ -37,11 +37,15 @@ MEDIA_TYPES = {
 def export(core: Core, format: Format, path: str | PathLike[str]) -> None:
     """Write the history to a file, which is replaced only once all of it is there."""
     with closing(export_chunks(core, format)) as chunks:
-        try:
-            _write(Path(path).expanduser(), chunks)
-        except (OSError, ValueError, TypeError) as error:
-            cause = getattr(error, "strerror", None) or error
-            raise KgwfError(f"{path}: the file cannot be written: {cause}.") from None
+        write_file(path, chunks)
+
+
+def write_file(path: str | PathLike[str], chunks: Iterable[str]) -> None:
+    try:
+        _write(Path(path).expanduser(), chunks)
+    except (OSError, ValueError, TypeError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise KgwfError(f"{path}: the file cannot be written: {cause}.") from None
 
 
 def _write(path: Path, chunks: Iterable[str]) -> None:
