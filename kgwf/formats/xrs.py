@@ -52,7 +52,7 @@ class RuleSet:
 def read_rule_set(path: str | os.PathLike[str]) -> RuleSet:
     """Raises SpecError for a file that is no rule set."""
     try:
-        return _read(document._parse(document._text(path)), PurePath(path).stem)
+        return _read(document.read_xml(path), PurePath(path).stem)
     except FormatError as error:
         raise SpecError(str(path), [Problem(str(error), error.place)]) from None
 
@@ -60,9 +60,7 @@ def read_rule_set(path: str | os.PathLike[str]) -> RuleSet:
 def identifier_of(path: str | os.PathLike[str]) -> str | None:
     """By which rule sets name the specification in this YAWL file."""
     try:
-        return (
-            document._parse(document._text(path)).word("specification/metaData/identifier") or None
-        )
+        return document.read_xml(path).word("specification/metaData/identifier") or None
     except FormatError as error:
         raise SpecError(str(path), [Problem(str(error), error.place)]) from None
 

@@ -12,7 +12,7 @@ from kgwf.core.lookups import select
 from kgwf.core.specs import record_of
 from kgwf.core.transaction import Transaction
 from kgwf.core.viewing import workflow_view
-from kgwf.errors import NotFoundError, Problem
+from kgwf.errors import NotFoundError, Problem, SpecError
 from kgwf.model import Spec
 from kgwf.operations import rule_versions
 from kgwf.runtime import migration
@@ -31,6 +31,8 @@ def check_file(path: str | PathLike[str], allow_unsound: bool) -> "Checked":
     from kgwf.formats.sources import read_source
     from kgwf.spec.load import check
 
+    if _is_rule_set(path):
+        raise SpecError(str(path), [Problem("a rule set has no net; name its workflow's file")])
     return check(read_source(path), allow_unsound=allow_unsound)
 
 

@@ -244,3 +244,26 @@ def test_a_mangled_rule_set_is_read_or_refused(tmp_path):
         except (SpecError, ExpressionError) as error:
             outcomes.add(type(error))
     assert outcomes == {"read", SpecError, ExpressionError}
+
+
+def test_yawls_exception_rules_run(bench, yawl):
+    bench.load(yawl / "specs/yawl-OrganiseConcert.yawl", allow_unsound=True)
+    bench.load(yawl / "specs/yawl-OrganiseRefreshments.yawl")
+    bench.load(yawl / "rules/yawl-OrganiseConcert.xrs")
+    run = bench.again("OrganiseConcert")
+    before = run.open
+    bench.engine.trigger(run.id, "Band Requests Backstage Refreshments")
+    assert run.case.status == "suspended"
+    while run.case.status == "suspended":
+        assert run.open[0].startswith("OrganiseRefreshments/")
+        run.do(run.open[0])
+    assert run.open == before
+
+
+def test_a_worklet_that_is_not_loaded_is_an_incident_until_it_is(bench, load):
+    load(PLAIN.replace("<target>one", "<target>two"))
+    run = bench.again("main", {"n": 9})
+    assert "no workflow is named 'two'" in run.why
+    bench.load(":two a wf:Workflow ; wf:start :b . :b a wf:Task ; wf:next wf:end .")
+    bench.engine.resolve(run.case.incidents[0].id, "retry")
+    assert run.open == ["t/b"]
