@@ -34,9 +34,15 @@ def runs_away(step: Step, scope: Activity, task: Task) -> bool:
 
 def fire(step: Step, activity: Activity, outputs: Writes | None = None) -> None:
     """Start an enabled activity that is no work item. A routing task also ends at once."""
-    step.runaway = step.runaway or starting.too_deep(activity)
-    if step.runaway:
-        open_incident(step, activity, "limit", "prepare", step.runaway)
+    reason = step.runaway or starting.too_deep(activity)
+    if reason and not step.runaway:
+        step.too_deep |= {activity.task}
+    elif activity.task in step.too_deep:  # a recursion that branches would go there again and again
+        reason = (
+            reason or f"'{activity.task.name}' has just been nested too deep in another branch."
+        )
+    if reason:
+        open_incident(step, activity, "limit", "prepare", reason)
         return
     if activity.attached and activity.having(INCIDENT):
         return

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from kgwf.model import Task
 from kgwf.runtime import parts
 from kgwf.runtime.apply import apply
 from kgwf.runtime.events import Event, Writes, event_iri
@@ -32,6 +33,7 @@ class Step:
         self.touched: dict[Activity, set[str]] = {}
         self.firings: Counter[tuple[Iri, str]] | None = None
         self.runaway: str | None = None  # why nothing more may fire by itself
+        self.too_deep: frozenset[Task] = frozenset()  # those that have met the limit of nesting
         self.stale = False  # the knowledge graph has changes that no query can see yet
         self.postponed = False  # the last ExpressionError was a PostponedError
 
