@@ -20,7 +20,7 @@ def _bpmn(nodes: dict[str, str], flows: list[tuple[str, ...]], defaults: dict[st
         ends = f'id="{source}-{target}" sourceRef="{source}" targetRef="{target}"'
         elements.append(f"<sequenceFlow {ends}>{test}</sequenceFlow>")
     return (
-        '<definitions xmlns="http://www.omg.org/spec/BPMN/20100524/MODEL" id="d" targetNamespace="">'
+        '<definitions xmlns="http://www.omg.org/spec/BPMN/20100524/MODEL" id="d">'
         f'<process id="p" isExecutable="true">{"".join(elements)}</process></definitions>'
     ).encode()
 

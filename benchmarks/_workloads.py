@@ -1,6 +1,7 @@
 """The two workloads on kgwf, with its defaults: fsync, receipts and full history."""
 
 import time
+from itertools import pairwise
 from pathlib import Path
 
 from _peers import INVOICE, OUTPUTS, STEPS
@@ -15,8 +16,8 @@ PREFIXES = """
 @prefix :    <https://example.org/bench#> .
 """
 SEQUENCE = ":sequence a wf:Workflow ; wf:start :t0 .\n" + "".join(
-    f':t{n} a wf:Task ; wf:handler "work" ; wf:next {f":t{n + 1}" if n + 1 < STEPS else "wf:end"} .\n'
-    for n in range(STEPS)
+    f'{task} a wf:Task ; wf:handler "work" ; wf:next {following} .\n'
+    for task, following in pairwise([*(f":t{n}" for n in range(STEPS)), "wf:end"])
 )
 
 
