@@ -8,6 +8,7 @@ import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any
@@ -27,12 +28,14 @@ MODULES = (
     "workflows",
     "cases",
     "items",
+    "people",
     "working",
     "events",
     "reports",
     "rules",
     "querying",
     "archive",
+    "serving",
 )
 for _module in MODULES:
     import_module(f"kgwf.cli.{_module}")
@@ -73,6 +76,15 @@ def _print_version(asked: bool) -> None:
 def _program(
     context: typer.Context,
     store: registry.Store = None,
+    url: Annotated[
+        str | None,
+        Option(
+            "--url",
+            metavar="URL",
+            help="A server to go through, with the token in $KGWF_TOKEN. By default $KGWF_URL.",
+            rich_help_panel=registry.SHARED,
+        ),
+    ] = None,
     snapshots: registry.Snapshots = None,
     json: registry.Json = False,
     idempotency_key: registry.Key = None,
@@ -108,7 +120,10 @@ def _program(
         default_timeout=options.duration(default_timeout, "--default-timeout"),
         max_open_cases=max_open_cases,
     )
-    context.obj = registry.with_shared(defaults, json, store, snapshots, idempotency_key)
+    session = registry.with_shared(defaults, json, store, snapshots, idempotency_key)
+    if url is None and store is None:
+        url = os.environ.get("KGWF_URL") or None
+    context.obj = replace(session, url=url)
 
 
 class _OneLine(logging.Handler):

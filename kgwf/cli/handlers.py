@@ -33,7 +33,8 @@ def register(engine: Engine, functions: Handlers) -> None:
     """Only the spec tells whether a name is a task's handler or a policy's hook."""
     for name, function in functions.items():
         engine.handler(name)(function)
-        engine.hook(name)(function)
+        if isinstance(engine, Engine):  # a server asks only its own hooks
+            engine.hook(name)(function)
 
 
 def _imported(file: Path) -> ModuleType:

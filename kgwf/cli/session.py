@@ -1,14 +1,18 @@
 """What all commands share: the store that they open, and the form of their answer."""
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TypeVar
 
 from kgwf import Engine, NotFoundError
 from kgwf.cli import output
+from kgwf.errors import StoreLockedError, missing_extra
+from kgwf.remote import connect, locating
 
 T = TypeVar("T")
 
@@ -21,6 +25,7 @@ class Session:
     idempotency_key: str | None = None
     default_timeout: timedelta | None = None
     max_open_cases: int | None = None
+    url: str | None = None
 
     @property
     def repository(self) -> Path:
@@ -30,25 +35,65 @@ class Session:
     def has_store(self) -> bool:
         return (self.store / "store.json").exists()
 
+    @property
+    def settings(self) -> dict[str, str]:
+        """The options that only the process that holds the store can follow."""
+        given = {
+            "--snapshots": self.snapshots and self.snapshots.absolute(),
+            "--default-timeout": self.default_timeout,
+            "--max-open-cases": self.max_open_cases,
+        }
+        return {option: str(value) for option, value in given.items() if value is not None}
+
     @contextmanager
     def open(
         self, *, create: bool = False, workers: int = 4, snapshot_every: timedelta | None = None
     ) -> Iterator[Engine]:
-        """The one place that opens an engine. Print after leaving it: a pager can block a pipe."""
+        """The one place that opens an engine. Print after leaving it: a pager can block a pipe.
+
+        While a server holds the store, this goes through it.
+        """
+        engine = self._through_server(workers)
+        if engine is None:
+            try:
+                engine = self.hold(create=create, workers=workers, snapshot_every=snapshot_every)
+            except StoreLockedError as error:
+                if (engine := self._through_server(workers)) is None:  # it may have been starting
+                    raise _explained(error) from None
+        with engine:
+            yield engine if self.idempotency_key is None else engine.once(self.idempotency_key)
+
+    def hold(self, *, create: bool, workers: int, snapshot_every: timedelta | None) -> Engine:
         if not (create or self.has_store):
             raise NotFoundError(
                 f"there is no store at {self.store}. `kgwf load FILE` or `kgwf run FILE` makes "
                 "one; --store DIR or $KGWF_STORE names another."
             )
-        with Engine(
+        return Engine(
             self.store,
             workers=workers,
             snapshots=self.snapshots,
             snapshot_every=snapshot_every,
             default_timeout=self.default_timeout,
             max_open_cases=self.max_open_cases,
-        ) as engine:
-            yield engine if self.idempotency_key is None else engine.once(self.idempotency_key)
+        )
+
+    def _through_server(self, workers: int) -> Engine | None:
+        theirs: dict[str, str] = {}
+        if self.url is not None:
+            token = os.environ.get("KGWF_TOKEN") or locating.token_for(self.url, self.store)
+            engine = connect(self.url, token, workers=workers)
+        elif found := locating.find(self.store):
+            engine, theirs = connect(found.url, found.token, workers=workers), found.settings
+        else:
+            return None
+        for option, value in self.settings.items():
+            if theirs.get(option) != value:
+                output.warn(
+                    f"{option} has no effect: the process that holds the store has its own."
+                )
+        self.snapshots = Path(theirs["--snapshots"]) if "--snapshots" in theirs else None
+        return engine
 
     def show(self, result: T, for_people: Callable[[T], object]) -> None:
         """Print a result as JSON if that was asked for, and else through `for_people`."""
@@ -56,3 +101,13 @@ class Session:
             output.print_json(result)
         else:
             for_people(result)
+
+
+def can_serve() -> bool:
+    return all(map(find_spec, ("fastapi", "uvicorn")))
+
+
+def _explained(error: StoreLockedError) -> StoreLockedError:
+    if can_serve():
+        return error
+    return StoreLockedError(f"{error} {missing_extra('Going through `kgwf work`', 'server')}")

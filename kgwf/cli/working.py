@@ -6,19 +6,20 @@ import socket
 import sys
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, redirect_stdout
+from contextlib import AbstractContextManager, ExitStack, contextmanager, redirect_stdout, suppress
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from kgwf import Engine, Event, Item
+from kgwf import Engine, Event, ForbiddenError, Item
 from kgwf.cli import options, output, showing
 from kgwf.cli.handlers import read_handlers, register
 from kgwf.cli.options import ItemId
 from kgwf.cli.output import short
 from kgwf.cli.registry import Panel, command
-from kgwf.cli.session import Session
+from kgwf.cli.session import Session, can_serve
+from kgwf.errors import missing_extra
 
 HandlerFiles = Annotated[
     list[Path] | None,
@@ -70,20 +71,41 @@ def work(
         functions = read_handlers(handlers or ())
         with session.open(create=not once, workers=workers, snapshot_every=every) as engine:
             register(engine, functions)
-            engine.on("*", _report)
-            done = engine.run() if once else _until_signal(engine, session)
+            with suppress(ForbiddenError):  # a worker's token may not follow the events
+                engine.on("*", report)
+            if every and not isinstance(engine, Engine):
+                output.warn("--snapshot-every has no effect: another process holds the store.")
+            if once:
+                done = engine.run()
+            else:
+                greeting = f"Working on {session.url or session.store}. Ctrl-C stops it."
+                done = until_signal(engine, _sharing(engine, session, greeting))
     session.show({"count": done}, lambda _: output.say(f"Handlers and timers run: {done:,}."))
 
 
-def _report(event: Event) -> None:
+def report(event: Event) -> None:
     if told := news(event):
         output.note(f"{output.moment(event.at)}  {short(event.case)}  {told}")
 
 
-def _until_signal(engine: Engine, session: Session) -> int:
+@contextmanager
+def _sharing(engine: Engine, session: Session, greeting: str) -> Iterator[None]:
+    """Lets other commands go through this process, if it is the one that holds the store."""
+    with ExitStack() as cleanup:
+        if isinstance(engine, Engine) and can_serve():
+            from kgwf.server.running import listen, serving
+
+            listener = listen("127.0.0.1", 0)
+            cleanup.enter_context(serving(engine, listener, pages=False, settings=session.settings))
+        elif isinstance(engine, Engine):
+            output.note(missing_extra("Using the store from elsewhere meanwhile", "server"))
+        output.note(greeting)
+        yield
+
+
+def until_signal(engine: Engine, meanwhile: AbstractContextManager[object]) -> int:
     """The engine works on another thread, so that a signal never interrupts it within a lock."""
-    with _signals() as (hearing, telling), ThreadPoolExecutor(1) as thread:
-        output.note(f"Working on {session.store}. Ctrl-C stops it.")
+    with _signals() as (hearing, telling), meanwhile, ThreadPoolExecutor(1) as thread:
         working = thread.submit(engine.work)
         working.add_done_callback(lambda _: telling.send(b"\0"))
         stopping = False

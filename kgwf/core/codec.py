@@ -1,25 +1,19 @@
 """What an operation takes or returns, as JSON that gives back the same Python types."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import KeysView, Mapping
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from enum import Enum
 from os import PathLike
-from typing import Any
+from typing import Any, get_args, get_origin
 from uuid import UUID
 
-from kgwf import limits, views
+from kgwf import limits
 from kgwf.errors import DataError
-from kgwf.history import views as history_views
-from kgwf.rules import views as rule_views
 from kgwf.values import Duration, Iri, Xml, lexical
 
-_VIEWS: dict[str, Any] = {
-    name: view
-    for module in (history_views, rule_views, views)
-    for name, view in vars(module).items()
-    if dataclasses.is_dataclass(view)
-}
+_VIEWS: dict[str, Any] = {}
 _READERS: dict[str, Any] = {
     "Decimal": Decimal,
     "float": float,
@@ -34,10 +28,25 @@ _READERS: dict[str, Any] = {
 }
 
 
+def register(annotation: Any) -> None:
+    """Know each dataclass that a result of this type may hold."""
+    parts = get_args(annotation)
+    if isinstance(annotation, type) and dataclasses.is_dataclass(annotation):
+        if annotation.__name__ in _VIEWS:
+            assert _VIEWS[annotation.__name__] is annotation, "two views have one name"
+            return
+        _VIEWS[annotation.__name__] = annotation
+        parts = (*annotation.__subclasses__(), *(f.type for f in dataclasses.fields(annotation)))
+    for part in parts:
+        register(part)
+
+
 def freeze(value: Any, depth: int = 0) -> Any:
     """Every JSON object in the result has one key, which names the type."""
     if depth > 2 * limits.JSON_DEPTH:  # the value may be inside a view, or among arguments
         raise DataError(f"a value may be nested at most {limits.JSON_DEPTH} deep")
+    if isinstance(value, Enum):
+        return freeze(value.value, depth + 1)
     if isinstance(value, Iri | Xml):
         return {type(value).__name__: lexical(value)}
     if isinstance(value, int) and value.bit_length() > 64:  # JSON writers refuse the longest
@@ -53,13 +62,15 @@ def freeze(value: Any, depth: int = 0) -> Any:
         return {"timedelta": lexical(Duration(0, value))}
     if isinstance(value, PathLike | UUID):
         return str(value)
-    if isinstance(value, list | tuple):
+    if isinstance(value, list | tuple | set | frozenset | KeysView):
         return [freeze(each, depth + 1) for each in value]
     name = type(value).__name__
     if isinstance(value, Mapping):
         return {"dict": {str(key): freeze(each, depth + 1) for key, each in value.items()}}
     if _VIEWS.get(name) is type(value):
         return {name: {field: freeze(each, depth + 1) for field, each in vars(value).items()}}
+    if hasattr(type(value), "model_dump"):  # a pydantic model
+        return freeze(value.model_dump(), depth + 1)
     raise DataError(f"a {name} is not a value that kgwf can hold")
 
 
@@ -72,4 +83,9 @@ def thaw(frozen: Any) -> Any:
     if kind in _READERS:
         return _READERS[kind](content)
     members = {name: thaw(each) for name, each in content.items()}
-    return members if kind == "dict" else _VIEWS[kind](**members)
+    if kind == "dict":
+        return members
+    for field in dataclasses.fields(_VIEWS[kind]):
+        if any(get_origin(part) is tuple for part in get_args(field.type)):  # a list of pairs
+            members[field.name] = list(map(tuple, members[field.name]))
+    return _VIEWS[kind](**members)

@@ -45,7 +45,7 @@ def part_in(core: Core, case_id: str, name: str) -> Literal["launched", "works"]
 
 
 def cases_of(core: Core, name: str) -> list[Iri]:
-    """Those in which they have taken a step, in that order, and then those with an item for them."""
+    """Those in which they have taken a step, in that order; then those with an item for them."""
     acted = [row[0] for row in select(core.store, "cases-of-actor", actor=core.actors.iri(name))]
     with core.reading():
         offered = [case.iri for case, _ in worklists.candidates(core, None, name, suspended=False)]

@@ -4,6 +4,7 @@ import logging
 from dataclasses import dataclass
 
 from kgwf import views
+from kgwf.core import codec
 from kgwf.core.core import Core
 from kgwf.history.receipts import event_view, step_iri
 from kgwf.history.replay import BrokenHistoryError, Record
@@ -18,6 +19,9 @@ class Events:
     events: list[views.Event]
     cursor: str  # give it as `after` to get the next ones
     more: bool  # there may be some already
+
+
+codec.register(Events)
 
 
 def events_of_steps(core: Core, serials: range) -> list[views.Event]:

@@ -5,6 +5,7 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Concatenate, Literal, NamedTuple, ParamSpec, TypeVar
 
+from kgwf.core import codec
 from kgwf.core.core import Core
 from kgwf.operations import requests
 
@@ -60,6 +61,7 @@ def job(function: Function[P, R]) -> Method[P, R]:
 
 def _method(kind: Kind, function: Function[P, R]) -> Method[P, R]:
     operation = OPERATIONS[function.__name__] = Operation(kind, function)
+    codec.register(function.__annotations__["return"])
 
     @functools.wraps(function)
     def method(engine: Any, /, *args: P.args, **kwargs: P.kwargs) -> R:

@@ -1,16 +1,11 @@
 """Which operations a server may offer. Routes, OpenAPI and the client all derive from this."""
 
-from kgwf.operations import tokens, uploads
+from kgwf.operations import uploads
 from kgwf.operations.methods import OPERATIONS, Operation
 
 UPLOADS = {
     "load": Operation("job", uploads.load),
     "load_data": Operation("job", uploads.load_data),
-}
-_TOKENS = {
-    "add_token": Operation("job", tokens.add_token),
-    "tokens": Operation("view", tokens.tokens),
-    "revoke_token": Operation("job", tokens.revoke_token),
 }
 _PLACES = {"path", "paths", "file", "files", "folder", "directory", "into"}
 
@@ -24,5 +19,5 @@ def is_local(operation: Operation) -> bool:
 
 
 def served() -> dict[str, Operation]:
-    offered = OPERATIONS | _TOKENS | UPLOADS
+    offered = OPERATIONS | UPLOADS
     return {name: operation for name, operation in offered.items() if not is_local(operation)}

@@ -16,12 +16,13 @@ FILE = "server.json"
 class Address(NamedTuple):
     url: str
     token: str
+    settings: dict[str, str]  # the options of the command line that it was started with
 
 
 @contextmanager
-def announced(directory: Path, url: str, token: str) -> Iterator[None]:
+def announced(directory: Path, address: Address) -> Iterator[None]:
     path = directory / FILE
-    write_private(path, json.dumps({"url": url, "token": token, "pid": os.getpid()}) + "\n")
+    write_private(path, json.dumps(address._asdict() | {"pid": os.getpid()}) + "\n")
     try:
         yield
     finally:
@@ -33,10 +34,17 @@ def find(directory: Path) -> Address | None:
     try:
         note = json.loads((directory.expanduser() / FILE).read_bytes())
         if note["pid"] == _live_holder(directory.expanduser() / "store.lock"):
-            return Address(note["url"], note["token"])
+            return Address(note["url"], note["token"], note["settings"])
     except (OSError, ValueError, LookupError, TypeError):
         pass
     return None
+
+
+def token_for(url: str, directory: Path) -> str | None:
+    """It is never sent to another server than the one that wrote it."""
+    found = find(directory)
+    asked = str(url).rstrip("/").replace("://localhost:", "://127.0.0.1:")
+    return found.token if found and found.url == asked else None
 
 
 def _live_holder(lock: Path) -> int | None:

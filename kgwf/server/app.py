@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
+from functools import cache, partial
 
 from fastapi import FastAPI
 from starlette.exceptions import HTTPException
@@ -11,7 +12,7 @@ from starlette.responses import JSONResponse, Response
 from kgwf.engine import Engine
 from kgwf.errors import KgwfError
 from kgwf.remote.problems import RequestError, status_of
-from kgwf.server import monitoring, signing_in
+from kgwf.server import api, monitoring, openapi, signing_in, sparql
 from kgwf.server.guards import Guards, is_for_programs, problem_response
 from kgwf.server.service import Service
 
@@ -58,8 +59,17 @@ def create_app(engine: Engine, *, hosts: Collection[str] = (), pages: bool = Tru
         figures = await service.apart(engine.stats), await service.apart(engine.health)
         return Response(monitoring.exposition(*figures, traffic), media_type=monitoring.MEDIA_TYPE)
 
+    describe = cache(partial(openapi.describe, service.operations))
+
+    async def description(request: Request) -> Response:
+        service.principal(request)
+        return JSONResponse(await service.apart(describe))
+
     app.add_exception_handler(KgwfError, refuse)
     app.add_exception_handler(HTTPException, refuse)
+    api.install(app, service)
+    sparql.install(app, service)
+    app.add_route("/openapi.json", description)
     app.add_route("/health", health)
     app.add_route("/metrics", metrics)
     if pages:

@@ -12,10 +12,10 @@ from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from kgwf import limits
 from kgwf.errors import ForbiddenError, KgwfError
 from kgwf.remote import problems
 from kgwf.remote.problems import RequestError, ServerError
-from kgwf.server import limits
 from kgwf.server.monitoring import Traffic
 
 log = logging.getLogger("kgwf.server")
@@ -110,7 +110,7 @@ class Guards:
         state = scope["state"]
         self._traffic.note(state.get("operation", "other"), status, seconds)
         quiet = scope["method"] in ("GET", "HEAD") or state.get("quiet")
-        level = logging.DEBUG if status < 400 and quiet else logging.INFO
+        level = logging.DEBUG if (status < 400 or status == 499) and quiet else logging.INFO
         if log.isEnabledFor(level):
             # Without the query string, which may hold a token or a case's data.
             who = state["principal"].name if "principal" in state else "-"

@@ -13,6 +13,7 @@ from pathlib import Path
 from time import monotonic
 from typing import Any, NamedTuple
 
+from kgwf import limits
 from kgwf.core.codec import thaw
 from kgwf.core.core import Core
 from kgwf.errors import QueryError, StoreError
@@ -20,7 +21,6 @@ from kgwf.formats import results
 from kgwf.history.snapshots import Snapshots
 from kgwf.operations.queries import final_text
 from kgwf.remote.problems import RequestError, error_of
-from kgwf.server import limits
 from kgwf.store import Result
 
 Process = subprocess.Popen[bytes]

@@ -3,7 +3,7 @@
 import os
 import socket
 import threading
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from ipaddress import ip_address
 
@@ -61,7 +61,12 @@ def url_of(listener: socket.socket) -> str:
 
 @contextmanager
 def serving(
-    engine: Engine, listener: socket.socket, *, hosts: Collection[str] = (), pages: bool = True
+    engine: Engine,
+    listener: socket.socket,
+    *,
+    hosts: Collection[str] = (),
+    pages: bool = True,
+    settings: Mapping[str, str] | None = None,
 ) -> Iterator[Service]:
     """It runs no timers or handlers: the caller does, as with `engine.work()`."""
     app = create_app(engine, hosts=hosts, pages=pages)
@@ -84,7 +89,8 @@ def serving(
         server.ready.wait()
         if not server.started:
             raise KgwfError("the server did not start; its log says why")
-        with locating.announced(directory, url, service.credentials.local_secret):
+        address = locating.Address(url, service.credentials.local_secret, dict(settings or {}))
+        with locating.announced(directory, address):
             yield service
     finally:
         service.bell.close()

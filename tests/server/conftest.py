@@ -3,6 +3,7 @@ from contextlib import ExitStack
 import httpx
 import pytest
 
+from kgwf.remote import connect
 from kgwf.server.running import listen, serving, url_of
 
 
@@ -18,11 +19,15 @@ class Served:
         self.service = cleanup.enter_context(serving(self.engine, listener))
 
     def token(self, name, *rights):
-        add = self.service.operations["add_token"].function
-        return add(self.service.core, name, rights or ["participant"]).secret
+        return self.engine.add_token(name, rights or ["participant"]).secret
 
     def link(self, name, *rights):
         return f"{self.url}/sign-in?token={self.token(name, *rights)}"
+
+    def connect(self, name=None, *rights, **options):
+        """Without a name, as the store's owner."""
+        token = self.token(name, *rights) if name else self.service.credentials.local_secret
+        return self._cleanup.enter_context(connect(self.url, token, **options))
 
     def http(self, name=None, *rights):
         """Without a name it has no credential."""

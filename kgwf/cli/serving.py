@@ -1,0 +1,188 @@
+"""`kgwf serve`, and the tokens with which people and workers sign in."""
+
+import logging
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, redirect_stdout
+from importlib.util import find_spec
+from ipaddress import ip_address
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, BadParameter, Option
+
+from kgwf import ConflictError, Engine, KgwfError
+from kgwf.cli import options, output, showing
+from kgwf.cli.handlers import Handlers, read_handlers, register
+from kgwf.cli.registry import Panel, command
+from kgwf.cli.session import Session, can_serve
+from kgwf.cli.working import HandlerFiles, Workers, report, until_signal
+from kgwf.errors import missing_extra
+from kgwf.operations.tokens import RIGHTS, Token
+from kgwf.remote import locating
+
+_REPORTED = ("TaskFailed", "TimerFired", "IncidentOpened")
+
+
+@command(Panel.WORKERS)
+def serve(
+    session: Session,
+    files: Annotated[
+        list[Path] | None, Argument(metavar="[FILE]...", help="Workflows to load first.")
+    ] = None,
+    port: Annotated[int, Option(metavar="N", min=0, max=65535, help="0 takes a free one.")] = 8000,
+    host: Annotated[str, Option(metavar="ADDRESS", help="Where to listen.")] = "127.0.0.1",
+    allow_hosts: Annotated[
+        list[str] | None,
+        Option("--allow-host", metavar="NAME", help="A name by which it is reached. Repeatable."),
+    ] = None,
+    handlers: HandlerFiles = None,
+    workers: Workers = 4,
+    snapshot_every: Annotated[
+        str, Option(metavar="DURATION", help="Take snapshots this often; 0s for never.")
+    ] = "1h",
+    verbose: Annotated[bool, Option("--verbose", help="Log also the requests that read.")] = False,
+) -> None:
+    """Serve the worklist, the API and SPARQL, and run handlers and timers, until Ctrl-C or SIGTERM.
+
+    The first start prints a link with which to sign in.
+    """
+    every = options.duration(snapshot_every, "--snapshot-every") or None
+    if session.url is not None:
+        raise BadParameter("`serve` takes --store, or --host and --port.", param_hint="--url")
+    if not (can_serve() and find_spec("jinja2")):
+        raise KgwfError(missing_extra("`kgwf serve`", "server"))
+    if found := locating.find(session.store):
+        raise ConflictError(
+            f"{session.store} is held by the process at {found.url}. Stop that first."
+        )
+    from kgwf.server.running import listen, serving, url_of
+
+    with ExitStack() as cleanup:
+        with redirect_stdout(sys.stderr if session.json else sys.stdout):  # handlers may print
+            functions = read_handlers(handlers or ())
+        listener = cleanup.enter_context(closing(listen(host, port)))
+        engine = session.hold(create=True, workers=workers, snapshot_every=every)
+        cleanup.enter_context(engine)
+        cleanup.enter_context(_logging(engine, verbose))
+        for file in files or ():
+            showing.warnings(file, engine.load(file))
+        cleanup.enter_context(_embedded(engine, functions))
+        if not ip_address(listener.getsockname()[0]).is_loopback:
+            output.warn(
+                "other machines can reach this, unencrypted. Put a proxy with TLS in front."
+            )
+
+        @contextmanager
+        def served() -> Iterator[None]:
+            hosts = [host, *(allow_hosts or ())]
+            with serving(engine, listener, hosts=hosts, settings=session.settings):
+                _greet(session, engine, url_of(listener))
+                with redirect_stdout(sys.stderr if session.json else sys.stdout):
+                    yield
+
+        until_signal(engine, served())
+    output.note("Stopped.")
+
+
+@contextmanager
+def _embedded(engine: Engine, functions: Handlers) -> Iterator[None]:
+    """How handlers run: in this process. Timers fire here however they do."""
+    register(engine, functions)
+    yield
+
+
+def _greet(session: Session, engine: Engine, url: str) -> None:
+    link = None if engine.tokens() else _link(url, engine.add_token("admin", ["admin"]))
+
+    def say(_: object) -> None:
+        output.say(f"Serving {session.store} at {url}. Ctrl-C stops it.")
+        if link:
+            output.say("Sign in as admin with this link, which is shown only now:")
+            output.say(f"  {link}")
+        else:
+            output.say("`kgwf add-token NAME` gives someone a link to sign in with.")
+
+    session.show({"url": url, "sign_in": link}, say)
+    sys.stdout.flush()
+
+
+def _link(url: str, token: Token) -> str:
+    return f"{url.rstrip('/')}/sign-in?token={token.secret}"
+
+
+@contextmanager
+def _logging(engine: Engine, verbose: bool) -> Iterator[None]:
+    for event_type in _REPORTED:
+        engine.on(event_type, report)
+    log, handler = logging.getLogger("kgwf.server"), logging.StreamHandler()
+    lines = logging.Formatter("%(asctime)s  %(message)s", "%Y-%m-%dT%H:%M:%SZ")
+    lines.converter = time.gmtime
+    handler.setFormatter(lines)
+    log.addHandler(handler)
+    log.setLevel(logging.DEBUG if verbose else logging.INFO)
+    log.propagate = False
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(logging.NOTSET)
+        log.propagate = True
+
+
+@command(Panel.PEOPLE)
+def add_token(
+    session: Session,
+    name: Annotated[str, Argument(metavar="NAME", help="A participant's name, or a worker's.")],
+    rights: Annotated[
+        list[str] | None,
+        Option(
+            "--right",
+            metavar="RIGHT",
+            help=f"{', '.join(RIGHTS)}; by default the first. Repeatable.",
+        ),
+    ] = None,
+    quiet: Annotated[bool, Option("--quiet", "-q", help="Print only the secret.")] = False,
+) -> None:
+    """Make a token with which someone signs in to the server. Its secret is shown only now."""
+    with session.open() as engine:
+        token = engine.add_token(name, rights or ["participant"])
+        known = any(person.name == name for person in engine.participants())
+    if "participant" in token.rights and not known:
+        output.warn(
+            f"no participant is named '{name}', so they get only tasks that are for anyone."
+        )
+    found = locating.find(session.store)
+    url = session.url or (found and found.url)
+
+    def say(_: object) -> None:
+        output.say(f"Token {token.id} for {token.name} ({', '.join(token.rights)}):")
+        output.say(f"  {token.secret}")
+        if url and token.rights != ["worker"]:
+            output.say("Their link to sign in with:")
+            output.say(f"  {_link(url, token)}")
+
+    session.show(token, (lambda _: output.say(f"{token.secret}")) if quiet else say)
+
+
+@command(Panel.PEOPLE)
+def tokens(session: Session) -> None:
+    """List the tokens, without their secrets."""
+    with session.open() as engine:
+        found = engine.tokens()
+    rows = ((t.id, t.name, ", ".join(t.rights), output.moment(t.created_at)) for t in found)
+    session.show(
+        found, lambda _: output.table(("token", "name", "rights", "made"), rows, "No tokens.")
+    )
+
+
+@command(Panel.PEOPLE)
+def revoke_token(
+    session: Session,
+    id_or_name: Annotated[str, Argument(metavar="ID_OR_NAME", help="A name means all of theirs.")],
+) -> None:
+    """Revoke a token. It takes effect at once."""
+    with session.open() as engine:
+        revoked = engine.revoke_token(id_or_name)
+    session.show(revoked, lambda _: output.say(f"Revoked {output.count(len(revoked), 'token')}."))

@@ -1,0 +1,163 @@
+"""Calls over HTTP connections that are kept alive. It never goes through a proxy."""
+
+import codecs
+import json
+import selectors
+import socket
+from collections.abc import Generator, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnection
+from time import monotonic
+from typing import Any
+from urllib.parse import urlsplit
+
+from kgwf.core.codec import freeze, thaw
+from kgwf.errors import DataError, KgwfError, StoreError
+from kgwf.remote import problems
+from kgwf.remote.problems import TYPED, ServerError
+
+_CONNECT_SECONDS = 10
+_IDLE_SECONDS = 30  # well before the server would close it, maybe just as a command is sent
+
+
+class Line:
+    """Lets one thread end a call in which another waits. A signal handler may use it."""
+
+    def __init__(self) -> None:
+        self.socket: socket.socket | None = None
+        self.is_cut = False
+
+    def cut(self) -> None:
+        self.is_cut = True
+        if waiting := self.socket:
+            with suppress(OSError):
+                waiting.shutdown(socket.SHUT_RDWR)
+
+
+class Connections:
+    """Threads may share it: each call has a connection to itself."""
+
+    def __init__(self, url: str, token: str | None) -> None:
+        try:
+            parts = urlsplit(url)
+            self._address = parts.hostname or "", parts.port
+            if parts.scheme not in ("http", "https") or not parts.hostname:
+                raise ValueError
+            if parts.query or parts.username or not (url.isascii() and url.isprintable()):
+                raise ValueError
+        except (ValueError, AttributeError, TypeError):
+            # Not quoted: it may be a sign-in link, with a token in it.
+            raise DataError("a server's URL looks like http://127.0.0.1:8000") from None
+        self.url, self._prefix = url.rstrip("/"), parts.path.rstrip("/")
+        self._kind = HTTPSConnection if parts.scheme == "https" else HTTPConnection
+        self._headers = {"Content-Type": TYPED}
+        if token:
+            if not (token.isascii() and token.strip().isprintable()):
+                raise DataError("that is not a token; `kgwf add-token` makes one")
+            self._headers["Authorization"] = f"Bearer {token.strip()}"
+        self._idle: list[tuple[HTTPConnection, float]] = []
+        self._closed = False
+
+    def call(
+        self,
+        name: str,
+        arguments: Mapping[str, Any],
+        key: str | None = None,
+        line: Line | None = None,
+    ) -> Any:
+        with self._exchange(name, arguments, key, line or Line()) as response:
+            if response.headers.get_content_type() != TYPED:
+                raise self._stranger(response)
+            return thaw(json.loads(response.read()))
+
+    def stream(self, name: str, arguments: Mapping[str, Any]) -> Generator[str, None, None]:
+        def pieces() -> Generator[str, None, None]:
+            decoder = codecs.getincrementaldecoder("utf-8")()
+            with self._exchange(name, arguments, None, Line()) as response:
+                yield ""
+                while piece := response.read(2**16):
+                    yield decoder.decode(piece)
+
+        begun = pieces()
+        next(begun)  # a refusal comes now, and not with the first piece
+        return begun
+
+    @contextmanager
+    def _exchange(
+        self, name: str, arguments: Mapping[str, Any], key: str | None, line: Line
+    ) -> Iterator[HTTPResponse]:
+        if self._closed:
+            raise StoreError(f"The connection to {self.url} is closed.")
+        body = json.dumps(freeze(arguments)).encode()
+        headers = self._headers | ({} if key is None else {"Idempotency-Key": json.dumps(key)})
+        connection, response = self._take(), None
+        try:
+            line.socket = connection.sock
+            if line.is_cut:
+                line.cut()
+            with suppress(BrokenPipeError):  # it may have refused before the body's end
+                connection.request("POST", f"{self._prefix}/api/{name}", body, headers)
+            response = connection.getresponse()
+            if response.status != 200:
+                raise self._refusal(response)
+            yield response
+        except (OSError, HTTPException) as error:
+            response = None
+            raise ServerError(
+                f"the connection to {self.url} was lost ({_cause(error)}). If this was a command, "
+                "it may have run: look, or send it again with the same idempotency key."
+            ) from None
+        finally:
+            line.socket = None
+            if response and response.isclosed() and connection.sock and not line.is_cut:
+                self._idle.append((connection, monotonic()))
+            else:
+                connection.close()
+            if self._closed:
+                self.close()
+
+    def _take(self) -> HTTPConnection:
+        with suppress(IndexError):
+            while True:
+                connection, since = self._idle.pop()
+                if monotonic() - since < _IDLE_SECONDS and not _has_ended(connection):
+                    return connection
+                connection.close()
+        try:
+            host, port = self._address
+            connection = self._kind(host, port or self._kind.default_port, timeout=_CONNECT_SECONDS)
+            connection.connect()
+        except (OSError, UnicodeError, HTTPException) as error:
+            raise ServerError(
+                f"cannot reach {self.url}: {_cause(error)}. Is `kgwf serve` running there?"
+            ) from None
+        connection.sock.settimeout(None)  # a job takes as long as it takes
+        connection.sock.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+        return connection
+
+    def _refusal(self, response: HTTPResponse) -> KgwfError:
+        if response.headers.get_content_type() == problems.MEDIA_TYPE:
+            with suppress(ValueError, LookupError, TypeError, AttributeError):
+                return problems.error_of(json.loads(response.read()))
+        return self._stranger(response)
+
+    def _stranger(self, response: HTTPResponse) -> ServerError:
+        status = f"{response.status} {response.reason}"
+        return ServerError(f"{self.url} does not answer as kgwf does, but with {status!r:.80}")
+
+    def close(self) -> None:
+        self._closed = True
+        with suppress(IndexError):
+            while True:
+                self._idle.pop()[0].close()
+
+
+def _has_ended(connection: HTTPConnection) -> bool:
+    """An idle connection has nothing to read but its end."""
+    with selectors.DefaultSelector() as selector:
+        selector.register(connection.sock, selectors.EVENT_READ)
+        return bool(selector.select(0))
+
+
+def _cause(error: Exception) -> str:
+    return str(getattr(error, "strerror", None) or error or type(error).__name__)

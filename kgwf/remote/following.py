@@ -1,0 +1,95 @@
+"""Tells subscribers of a remote engine's events: each once, in order, across lost connections."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from kgwf.core.subscriptions import Subscriber, Subscriptions
+from kgwf.errors import KgwfError
+from kgwf.operations.following import Events
+from kgwf.remote.connection import Connections, Line
+from kgwf.remote.handling import POLL, RETRY_SECONDS
+from kgwf.remote.problems import ServerError
+
+log = logging.getLogger("kgwf")
+
+
+class Following(Subscriptions):
+    def __init__(self, connections: Connections) -> None:
+        self._connections = connections
+        self._subscribers = {}
+        self._lock = threading.RLock()
+        self._line: Line | None = None
+        self._cursor = ""
+        self._inside = self._behind = False
+
+    def add(self, event_type: str, subscriber: Subscriber) -> Callable[[], None]:
+        with self._lock:
+            self.tell()  # a new subscriber hears nothing from before
+            remove = super().add(event_type, subscriber)
+            if self._line is None:
+                try:
+                    self._cursor = self._connections.call("events", {}).cursor
+                except BaseException:
+                    remove()
+                    raise
+                self._line = line = Line()
+                threading.Thread(None, self._follow, "kgwf-events", [line], daemon=True).start()
+
+        def unsubscribe() -> None:
+            with self._lock:
+                remove()
+                if not self._subscribers:
+                    self.close()
+
+        return unsubscribe
+
+    def tell(self) -> None:
+        """Catch up, so that subscribers have heard of a command by the time that it returns."""
+        if self._line is None:
+            return
+        with self._lock, suppress(KgwfError):  # the command has run; `_follow` will see to the rest
+            self._behind = True
+            while self._behind and self._line and not self._inside:
+                batch = self._connections.call("events", {"after": self._cursor})
+                self._behind = batch.more
+                self._deliver(batch)
+
+    def _follow(self, line: Line) -> None:
+        while not line.is_cut:
+            try:
+                arguments = {"after": self._cursor, "wait": POLL}
+                batch = self._connections.call("events", arguments, line=line)
+            except KgwfError as error:
+                if line.is_cut:
+                    return
+                if not isinstance(error, ServerError):
+                    log.error("subscribers hear no more events: %s", error)
+                    return
+                time.sleep(RETRY_SECONDS)
+                continue
+            with self._lock:
+                if not line.is_cut:
+                    self._deliver(batch)
+
+    def _deliver(self, batch: Events) -> None:
+        self._inside = True  # a subscriber may give commands, whose events must wait their turn
+        try:
+            for event in [event for event in batch.events if event.id > self._cursor]:
+                self._cursor = event.id
+                for type, subscriber in list(self._subscribers.values()):
+                    try:
+                        if type in ("*", event.type):
+                            subscriber(event)
+                    except Exception:
+                        log.exception("a subscriber to %s raised an exception", event.type)
+            self._cursor = max(self._cursor, batch.cursor)
+        finally:
+            self._inside = False
+
+    def close(self) -> None:
+        line, self._line = self._line, None
+        if line:
+            line.cut()

@@ -1,0 +1,132 @@
+"""Runs a remote engine's handlers in this process, on leases that it keeps extending."""
+
+import logging
+import os
+import socket
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import timedelta
+from typing import Any
+
+from kgwf import limits, views
+from kgwf.clock import Wake
+from kgwf.core.core import Handler
+from kgwf.core.texts import note
+from kgwf.errors import ConflictError, DataError, ForbiddenError, KgwfError, NotFoundError
+from kgwf.operations import handlers
+from kgwf.remote.connection import Line
+from kgwf.remote.problems import ServerError, SignInError
+
+log = logging.getLogger("kgwf")
+LEASE = timedelta(minutes=1)  # after this, the items of a worker that has died are offered again
+POLL = timedelta(minutes=4)
+RETRY_SECONDS = 2.0
+
+
+class Handling:
+    def __init__(self, call: Callable[..., Any], workers: int) -> None:
+        self.handlers: dict[str, Handler] = {}
+        self.stopping = self.closed = False
+        self._call = call
+        self._workers = workers
+        self._name = f"{socket.gethostname()}:{os.getpid()}"
+        self._runs: dict[Wake, Line] = {}
+
+    def wake(self) -> None:
+        for wake, line in list(self._runs.items()):
+            wake.set()
+            line.cut()
+
+    def run(self, *, forever: bool = False) -> int:
+        wake, count = Wake(), 0
+        busy: set[tuple[str, str | None]] = set()
+        try:
+            while not self.closed:
+                self._runs[wake] = line = Line()
+                wake.clear()
+                idle, free = not busy, self._workers - len(busy)
+                if forever and self.stopping:
+                    if idle:
+                        break
+                elif free and (self.handlers or not forever):
+                    ran = 0 if forever else self._call("run", {})
+                    items = self._await_items(free, line, wake) if forever else self._lease(free)
+                    count += ran + len(items)
+                    for item in items:
+                        busy.add((item.id, item.lease))
+                        args = (item, busy, wake)
+                        threading.Thread(None, self._do, "kgwf-handler", args, daemon=True).start()
+                    if items or forever:
+                        continue
+                    if idle:
+                        break
+                wake.wait()
+        finally:
+            self._runs.pop(wake, None)
+        return count
+
+    def _lease(self, limit: int, line: Line | None = None) -> list[views.Item]:
+        if not self.handlers:
+            return []
+        arguments = {"handlers": list(self.handlers), "worker": self._name, "limit": limit}
+        arguments |= {"duration": LEASE, "wait": POLL if line else timedelta()}
+        return list(self._call("lease", arguments, line=line))
+
+    def _await_items(self, limit: int, line: Line, wake: Wake) -> list[views.Item]:
+        """It outlasts a restart of the server."""
+        try:
+            return self._lease(limit, line)
+        except ServerError as error:
+            if not line.is_cut:
+                log.warning("%s Trying again.", error)
+                wake.wait(RETRY_SECONDS)
+            return []
+
+    def _do(self, item: views.Item, busy: set[tuple[str, str | None]], wake: Wake) -> None:
+        leased = {"item_id": item.id, "lease": item.lease}
+        taken, done = (item.id, item.lease), threading.Event()
+        threading.Thread(None, self._keep, "kgwf-lease", (leased, done), daemon=True).start()
+        try:
+            signed = leased | {"actor": f"handler:{item.handler}"}
+            self._record(signed, handlers.call(self.handlers[str(item.handler)], item))
+        except (ConflictError, NotFoundError):
+            log.info("the result of item %s comes too late, and is dropped", taken[0][:8])
+        except KgwfError as error:
+            log.warning(
+                "item %s will be run again, as its result was lost: %s", taken[0][:8], error
+            )
+        finally:
+            done.set()
+            busy.discard(taken)
+            wake.set()
+
+    def _keep(self, leased: dict[str, Any], done: threading.Event) -> None:
+        with suppress(KgwfError):  # the lease is over
+            while not done.wait(LEASE.total_seconds() / 3):
+                with suppress(ServerError):
+                    self._call("extend_lease", leased | {"duration": LEASE})
+
+    def _record(self, signed: dict[str, Any], outcome: handlers.Outcome) -> None:
+        code, message = outcome.code, outcome.message
+        if code is None:
+            try:
+                return self._deliver("complete", signed | {"data": outcome.outputs})
+            except (ServerError, SignInError):
+                raise
+            except (DataError, ConflictError) as error:  # if it is too late, `fail` is as well
+                code, message = "InvalidOutput", str(error)
+            except ForbiddenError as error:
+                code, message = "Vetoed", str(error)
+        failure = {"code": f"{note(code)}"[: limits.NAME_CHARACTERS], "message": note(message)}
+        return self._deliver("fail", signed | failure)
+
+    def _deliver(self, name: str, arguments: dict[str, Any]) -> None:
+        """It is safe to send again, since a lease ends with its first result."""
+        for _ in range(int(LEASE.total_seconds() / RETRY_SECONDS / 2)):
+            with suppress(ServerError):
+                self._call(name, arguments)
+                return
+            time.sleep(RETRY_SECONDS)
+        self._call(name, arguments)

@@ -1,0 +1,223 @@
+"""The JSON API: `/api/NAME` for each operation. A view is a GET, and all else a POST."""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator, Generator, Iterator
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from datetime import timedelta
+from time import monotonic
+from typing import Any
+
+from fastapi import FastAPI
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response, StreamingResponse
+
+from kgwf import limits
+from kgwf.core.codec import freeze
+from kgwf.core.texts import later
+from kgwf.errors import KgwfError, NotFoundError
+from kgwf.operations import exporting
+from kgwf.operations.commands import page
+from kgwf.operations.following import Events
+from kgwf.operations.leases import next_deadline
+from kgwf.operations.methods import Operation
+from kgwf.operations.served import UPLOADS
+from kgwf.remote.problems import TYPED, RequestError
+from kgwf.server import arguments, waking
+from kgwf.server.rights import Principal
+from kgwf.server.service import Service
+from kgwf.text import brief, suggest
+
+_HEARTBEAT_SECONDS = 30  # so that proxies keep a quiet stream open
+_PIECE = 2**16
+
+
+def install(app: FastAPI, service: Service) -> None:
+    async def operate(request: Request) -> Response:
+        call = await _Call.of(service, request)
+        if "wait" in call.parameters:
+            return await _long_poll(call)
+        return await service.apart(call.answer)
+
+    async def stream(request: Request) -> Response:
+        who = service.principal(request)
+        request.state.operation = "events"
+        after = request.headers.get("last-event-id") or request.query_params.get("after")
+        first = await service.apart(service.call, who, "events", {"after": after})
+        events = _server_sent(service, request, first)
+        headers = {"x-accel-buffering": "no"}
+        return StreamingResponse(events, headers=headers, media_type="text/event-stream")
+
+    app.add_route("/api/{name}", operate, ["GET", "POST"])
+    app.add_route("/api/events/stream", stream, ["GET"])
+
+
+@dataclass
+class _Call:
+    service: Service
+    request: Request
+    who: Principal
+    name: str
+    operation: Operation
+    parameters: arguments.Parameters
+    body: bytes
+    typed: bool
+
+    @classmethod
+    async def of(cls, service: Service, request: Request) -> "_Call":
+        """No body is read before its sender is known to have the right."""
+        who, name = service.principal(request), request.path_params["name"]
+        if (operation := service.operations.get(name)) is None:
+            hint = suggest(name, service.operations) or " /openapi.json lists them."
+            raise NotFoundError(f"the API has no operation {brief(name)}.{hint}")
+        request.state.operation = name
+        request.state.quiet = operation.kind == "view" or name in ("lease", "run")
+        if operation.kind != "view" and request.method != "POST":
+            raise HTTPException(405, "this changes things, so it takes a POST", {"allow": "POST"})
+        who.check(name)
+        if name in UPLOADS:
+            request.state.body_limit = limits.KNOWLEDGE_BYTES * 3 // 2  # in base64
+        body = await request.body()
+        media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
+        if body and media_type not in ("application/json", TYPED):
+            raise RequestError("send the arguments with `Content-Type: application/json`", 415)
+        if request.method == "POST" and request.scope["query_string"]:
+            raise RequestError("a POST has its arguments in its body, and not in its URL")
+        parameters = arguments.parameters_of(operation)
+        return cls(service, request, who, name, operation, parameters, body, media_type == TYPED)
+
+    def read(self) -> dict[str, Any]:
+        if self.request.method == "POST":
+            given = arguments.from_body(self.body, typed=self.typed)
+        else:
+            given = arguments.from_url(self.parameters, self.request.query_params.multi_items())
+        arguments.check_names(self.parameters, given)
+        for name in self.parameters.keys() & {"actor", "worker"}:
+            given.setdefault(name, None)
+        return given if self.typed else arguments.converted(self.parameters, given)
+
+    def perform(self, given: dict[str, Any]) -> Any:
+        key = self.request.headers.get("idempotency-key")
+        if self.typed and key is not None:  # there it is JSON, as a header cannot hold every text
+            with suppress(ValueError):
+                key = str(json.loads(key))
+        try:
+            return self.service.call(self.who, self.name, given, key)
+        except KgwfError:
+            raise
+        except Exception:
+            # Python's values reach the engine unchecked, so that it refuses as it would at home.
+            if self.typed:
+                arguments.converted(self.parameters, given)
+            raise
+
+    def answer(self) -> Response:
+        given = self.read()
+        if arguments.is_list(self.operation) and not self.typed:
+            return self._page(given)
+        result = self.perform(given)
+        if isinstance(result, Generator):
+            media_type = exporting.MEDIA_TYPES.get(given.get("format", ""), "text/plain")
+            return StreamingResponse(_pieces(result), media_type=media_type)
+        return self.response(result)
+
+    def _page(self, given: dict[str, Any]) -> Response:
+        limit, offset = given.pop("limit", None), given.pop("offset", 0)
+        page(limit, offset)
+        limit = limits.PAGE if limit is None else limit
+        if "limit" in self.operation.signature.parameters:
+            rows = self.perform(given | {"limit": limit + 1, "offset": offset})
+        else:
+            rows = self.perform(given)[offset:]
+        response = self.response(rows[:limit])
+        if len(rows) > limit > 0 and self.request.method == "GET":
+            url = self.request.url.include_query_params(limit=limit, offset=offset + limit)
+            response.headers["link"] = f'<?{url.query}>; rel="next"'
+        return response
+
+    def response(self, result: Any) -> Response:
+        if self.typed:
+            return Response(json.dumps(freeze(result)), media_type=TYPED)
+        return Response(arguments.plain_json(result), media_type="application/json")
+
+
+def _pieces(chunks: Generator[str, None, None]) -> Iterator[str]:
+    """Each piece costs a change of threads, so small ones go together."""
+    with closing(chunks):
+        piece = ""
+        for chunk in chunks:
+            piece += chunk
+            if len(piece) >= _PIECE:
+                yield piece
+                piece = ""
+        yield piece
+
+
+def _has_news(result: Any) -> bool:
+    return bool(result.events or result.more) if isinstance(result, Events) else bool(result)
+
+
+async def _long_poll(call: _Call) -> Response:
+    """It waits here, and not in the engine, so that no item goes to a client that has left."""
+    service, core = call.service, call.service.core
+    given = await service.apart(call.read)
+    now = core.now()
+    wait = later(now, given.pop("wait", timedelta()), "`wait`") - now
+    give_up = monotonic() + min(wait.total_seconds(), limits.WAIT_SECONDS)
+
+    def look() -> tuple[Any, float]:
+        began = core.now()
+        call.who = service.principal(call.request)  # the token may have been revoked meanwhile
+        result, left = call.perform(given), give_up - monotonic()
+        if isinstance(result, Events):
+            given["after"] = result.cursor
+        elif not result and left > 0 and (deadline := next_deadline(core, began)):
+            left = min(left, (deadline - core.now()).total_seconds())  # a breaker's makes no commit
+        return result, left
+
+    with service.bell.listening() as heard:
+        gone = asyncio.ensure_future(
+            call.request.receive()
+        )  # the body is read, so only that is left
+        gone.add_done_callback(lambda _: heard.set())
+        try:
+            while not gone.done():
+                heard.clear()
+                result, left = await service.apart(look)
+                if gone.done() and call.name == "lease":
+                    await service.apart(_give_back, service, result)
+                elif _has_news(result) or monotonic() >= give_up or service.bell.closing:
+                    return await service.apart(call.response, result)
+                else:
+                    await waking.wait(heard, left)
+        finally:
+            gone.cancel()
+    raise ClientDisconnect
+
+
+def _give_back(service: Service, items: list[Any]) -> None:
+    for item in items:
+        with suppress(KgwfError):
+            service.engine.end_lease(item.id, item.lease)
+
+
+async def _server_sent(service: Service, request: Request, batch: Events) -> AsyncIterator[str]:
+    def following() -> Events:
+        found: Events = service.call(service.principal(request), "events", {"after": batch.cursor})
+        return found
+
+    with service.bell.listening() as heard, suppress(KgwfError):  # as when its token is revoked
+        heard.set()  # for what has happened since the first batch
+        told = None
+        while not service.bell.closing:
+            text = "".join(f"id: {e.id}\ndata: {arguments.plain_json(e)}\n\n" for e in batch.events)
+            if told != batch.cursor:
+                # An id alone is no event, but tells a client where to resume.
+                yield text or f"id: {batch.cursor}\n\n"
+                told = batch.cursor
+            if not (batch.more or await waking.wait(heard, _HEARTBEAT_SECONDS)):
+                yield ":\n\n"
+            heard.clear()
+            batch = await service.apart(following)
