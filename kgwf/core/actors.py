@@ -21,18 +21,18 @@ class Actors:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._directory: tuple[dict[Iri, Person], dict[str, Iri]] | None = None
-        self._changes = 0
+        self.changes = 0  # of the knowledge graph
         self.stored: set[Iri] = set()  # those whose names are known to be in the store
 
     def forget(self) -> None:
-        self._changes += 1
+        self.changes += 1
         self._directory = None
         self.stored = set()
 
     def _read(self) -> tuple[dict[Iri, Person], dict[str, Iri]]:
         directory = self._directory
         if directory is None:
-            changes = self._changes
+            changes = self.changes
             rows: dict[Iri, list[tuple[Any, ...]]] = defaultdict(list)
             for who, *row in select(self._store, "participants"):
                 rows[who].append(tuple(row))
@@ -41,7 +41,7 @@ class Actors:
             )
             by_name = {person.name: person.iri for person in reversed(people)}
             directory = {person.iri: person for person in people}, by_name
-            if changes == self._changes:  # no other thread has changed the graph meanwhile
+            if changes == self.changes:  # no other thread has changed the graph meanwhile
                 self._directory = directory
         return directory
 

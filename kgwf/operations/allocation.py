@@ -1,73 +1,100 @@
 """Gives items to people as they are enabled, and as people become free."""
 
 from functools import partial
+from itertools import islice
 
 from kgwf.core.core import Core
 from kgwf.core.transaction import Transaction
 from kgwf.operations import worklists
 from kgwf.operations.leases import isolated
-from kgwf.runtime import assigning, staffing
-from kgwf.runtime.events import Event
+from kgwf.runtime import assigning, deadlines, staffing
+from kgwf.runtime.host import Person
 from kgwf.runtime.parts import Activity
 from kgwf.runtime.step import Step
 from kgwf.values import Iri
 from kgwf.vocab import ENGINE_GRAPH, OWN, segment
 
 OFFERS = ("TaskEnabled", "TaskReleased", "TaskRetried")
+LATER = "resume offer"  # the purpose of a timer
+_WIDEN = ("CaseResumed", "TaskResumed", "ParticipantRecruited", "CaseMigrated")
 
 
-def offer(transaction: Transaction, step: Step, event: Event) -> None:
-    item = step.case.activities.get(event.subject)
-    if item is None or "listed" not in item.facts or "holder" in item.facts:
-        return
+def offer(transaction: Transaction, step: Step, item: Activity, *, again: bool = False) -> None:
     rules = item.task.staffing
-    assert rules is not None
-    if rules.recruit and not step.stale and not assigning.qualified(step, item):
+    if rules is None or "listed" not in item.facts or "holder" in item.facts:
+        return
+    # wf:eligible may ask about history, in which this command is not yet.
+    if step.stale or (rules.eligible and (rules.allocation or rules.recruit) and not again):
+        deadlines.set_timer(step, item, LATER, step.now)
+        return
+    if rules.recruit and not assigning.qualified(step, item):
         assigning.recruit(step, item, rules.recruit)
-    if not step.stale and assigning.is_unstaffed(step, item):
+    if assigning.is_unstaffed(step, item):
         step.emit("TaskUnstaffed", item, {"reason": f"it is for {staffing.wanted(rules)}"})
     elif rules.allocation:
         allocate(transaction, step, item)
 
 
+def _freed(core: Core, step: Step) -> list[Person]:
+    """Those with a capacity whom this step has left with fewer items."""
+    actors = core.actors
+    names = (actors.name(iri) for iri, gain in staffing.gains(step).items() if gain < 0)
+    people = (actors.participants.get(actors.iri(name)) for name in names)
+    return [person for person in people if person and person.capacity is not None]
+
+
 def allocate(transaction: Transaction, step: Step, item: Activity) -> None:
-    turn = f"{OWN}turn:{segment(item.task.iri)}"
+    core, turn = transaction.core, f"{OWN}turn:{segment(item.task.iri)}"
 
     def last() -> str:
         return str(transaction.records.get(ENGINE_GRAPH, turn).get("lastAllocated", ""))
 
-    chosen = assigning.allocate(step, item, last)
+    # A new item jumps no queue: `serve` is about to give them whichever comes first.
+    awaited = [person.name for person in _freed(core, step) if _queues_of(core, person)]
+    chosen = assigning.allocate(step, item, last, awaited)
     if chosen and item.task.staffing and item.task.staffing.allocation == "RoundRobin":
         transaction.records.put(ENGINE_GRAPH, turn, {"lastAllocated": chosen.name})
 
 
-def note_freed(transaction: Transaction, step: Step) -> None:
-    """Have the queues served for whoever this step has freed, and for items that it has resumed."""
-    core = transaction.core
-    for added, fact, value, _, _ in step.case.postings:
-        if fact == "holder" and not added:
-            person = core.actors.participants.get(value)
-            if person and person.capacity is not None:
-                transaction.afterwards.append(partial(serve, core, value))
-    if step.events[0].type in ("CaseResumed", "TaskResumed", "ParticipantRecruited", "DataSet"):
-        for item in [a for a in step.case.activities.values() if "queuedFor" in a.facts]:
+def follow_up(transaction: Transaction, step: Step) -> None:
+    """Have the queues served for whoever this step has freed, and for what it may have changed."""
+    core, case, first = transaction.core, step.case, step.events[0]
+    if any(posting[1] == "holder" for posting in case.postings):
+        transaction.afterwards += (partial(serve, core, each) for each in _freed(core, step))
+    if first.type == "TaskAllocated" or first.facts.get("purpose") == LATER:
+        return  # serving one item is no reason to try all the others again
+    if first.type in _WIDEN or any(_varies(step, h) for h in core.indexes["queuedFor"]):
+        for item in [a for a in case.activities.values() if "queuedFor" in a.facts]:
             transaction.afterwards.append(partial(_serve_item, core, item.id))
 
 
-def serve(core: Core, freed: Iri | None) -> None:
+def _varies(step: Step, heading: str) -> bool:
+    """Whether it is a queue of this workflow in which who qualifies depends on the case."""
+    task = step.case.layout.tasks.get(worklists.audience_of(heading))
+    rules = task.staffing if task else None
+    return bool(rules and (rules.eligible or rules.same_as or rules.not_by))
+
+
+def _queues_of(core: Core, person: Person) -> list[str]:
+    recruited = core.indexes.find("recruited", person.iri)  # and so has further roles
+    headings = core.indexes["queuedFor"]
+    return [each for each in headings if recruited or worklists.may_be_for(core, each, person)]
+
+
+def serve(core: Core, person: Person | None) -> None:
     """Allocate queued items, by priority and age, while that person, or anyone, has room."""
-    person = core.actors.participants.get(freed) if freed else None
     index = core.indexes["queuedFor"]
-    headings = [h for h in index if person is None or worklists.may_be_for(core, h, person)]
-    passed: set[Iri] = set()
-    while not person or person.capacity is None or core.holdings(person.iri) < person.capacity:
-        # Allocating changes the index, so each round starts afresh.
-        queue = (iri for iri in worklists.in_order(index, headings) if iri not in passed)
-        batch = list(queue) if person is None else [next(queue, None)]
-        if not batch or batch[0] is None:
+    headings = _queues_of(core, person) if person else list(index)
+    tried: set[Iri] = set()
+    while True:
+        # Allocating changes the index, so it is read in stretches, each twice as long.
+        queue = (iri for iri in worklists.in_order(index, headings) if iri not in tried)
+        if not (stretch := list(islice(queue, len(tried) + 1))):
             return
-        for iri in filter(None, batch):
-            passed.add(iri)
+        for iri in stretch:
+            if person and not worklists.has_room(core, person):
+                return
+            tried.add(iri)
             _serve_item(core, iri)
 
 

@@ -1,18 +1,18 @@
 """What the commands on an existing case have in common."""
 
 from collections.abc import Callable
+from functools import partial
+from sys import maxsize
 from typing import Any
 
 from kgwf import views
 from kgwf.core import finding
 from kgwf.core.core import Core
-from kgwf.core.transaction import Transaction
 from kgwf.errors import ConflictError, DataError
 from kgwf.history.receipts import receipt
 from kgwf.runtime import exceptions
-from kgwf.runtime.parts import Activity
+from kgwf.runtime.parts import Activity, case_id_of
 from kgwf.runtime.policies import RecordedRefusalError
-from kgwf.runtime.state import Case
 from kgwf.runtime.step import Step
 from kgwf.values import Iri
 
@@ -33,32 +33,28 @@ def command(
         try:
             sealed = transaction.step(case, lambda step: decide(step, activity), who)
         except RecordedRefusalError as refusal:
-            _record(transaction, case, activity, refusal, who)
+            # Once the refused command is undone, with whatever batch it is part of.
+            core.afterwards.append(partial(_record, core, iri, refusal, who))
             raise
         if sealed is None:
             raise ConflictError(f"this would change nothing in case {case.id}")
         return receipt(sealed, core.actors.name)
 
 
-def _record(
-    transaction: Transaction,
-    case: Case,
-    item: Activity,
-    refusal: RecordedRefusalError,
-    who: Iri | None,
-) -> None:
+def _record(core: Core, iri: Iri, refusal: RecordedRefusalError, who: Iri | None) -> None:
     """A veto goes into history. A shape's refusal does only where rules could act on it."""
 
     def note(step: Step) -> None:
-        if "policyName" in refusal.facts or exceptions.trees(step, item, "Violation"):
+        item = step.case.activities.get(iri)
+        if item and ("policyName" in refusal.facts or exceptions.trees(step, item, "Violation")):
             step.emit("TaskVetoed", item, step.by_actor(**refusal.facts))
 
-    if not transaction.nesting:  # a batch is refused as a whole
-        transaction.step(case, note, who)
-        transaction.commit()
+    with core.transaction(wait=False) as transaction:
+        if case := core.case(case_id_of(iri)):
+            transaction.step(case, note, who)
 
 
 def page(limit: Any, offset: Any) -> slice:
     if type(offset) is not int or offset < 0 or type(limit or 0) is not int or (limit or 0) < 0:
         raise DataError("limit and offset must be whole numbers, and not negative")
-    return slice(offset, None if limit is None else offset + limit)
+    return slice(min(offset, maxsize), None if limit is None else min(offset + limit, maxsize))

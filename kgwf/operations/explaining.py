@@ -81,10 +81,8 @@ def _waits(transaction: Transaction, case: Case, activity: Activity) -> Iterator
         deadline = timer.facts["deadline"]
         overdue = "due" in timer.facts and deadline <= transaction.now
         late = "; that is past, and `run` or `kgwf work` will fire it" * overdue
-        yield (
-            "timer",
-            f"{_TIMERS.get(timer.facts['purpose'], _GOES_ON).format(path)} at {_when(deadline)}{late}",
-        )
+        what = _TIMERS.get(timer.facts["purpose"], _GOES_ON).format(path)
+        yield "timer", f"{what} at {_when(deadline)}{late}"
 
 
 def _person_wait(step: Step, item: Activity) -> str:

@@ -12,9 +12,9 @@ from kgwf.core.viewing import item_view
 from kgwf.errors import ConflictError, DataError
 from kgwf.operations import worklists
 from kgwf.operations.commands import command, page
-from kgwf.runtime import instances, staffing
+from kgwf.runtime import instances
 from kgwf.runtime import items as decide
-from kgwf.runtime.parts import ENABLED, STALLED, STARTED, Activity, word
+from kgwf.runtime.parts import ENABLED, STARTED, Activity, word
 from kgwf.runtime.step import Step
 
 _ITEM = ("item",)
@@ -104,8 +104,7 @@ def skip(
     """Go on without an item's work, optionally with outputs in its place."""
 
     def skip_item(step: Step, item: Activity) -> None:
-        if item.is_item and item.status != STALLED:
-            staffing.check_actor(step, item)
+        decide.check_skip(step, item, data)
         decide.skip(step, item, data, note(reason) or "it was not needed")
 
     return command(core, item_id, _ITEM, actor, skip_item)

@@ -10,24 +10,25 @@ from urllib.parse import unquote
 from pyoxigraph import BlankNode, Literal, NamedNode, RdfFormat, Triple, parse
 
 from kgwf import limits, views
-from kgwf.core.actors import last_part
 from kgwf.core.core import Core
 from kgwf.core.lookups import select
 from kgwf.core.texts import checked_text
 from kgwf.core.transaction import Transaction
 from kgwf.errors import NotFoundError, Problem, SpecError
+from kgwf.operations import directory
 from kgwf.runtime.events import Event
-from kgwf.runtime.knowledge import line
+from kgwf.runtime.knowledge import line, reserved
 from kgwf.store import Delta
 from kgwf.text import suggest
 from kgwf.values import Iri, decode
-from kgwf.vocab import ACTOR, ACTOR_GRAPH, KNOWLEDGE, RDF, WF, segment
+from kgwf.vocab import KNOWLEDGE, WF, segment
 
 if TYPE_CHECKING:
     from kgwf.spec.source import Source
 
-_BY_TASKS = KNOWLEDGE + "tasks"
-_PEOPLE = (NamedNode(WF + "Participant"), NamedNode(WF + "System"))
+_BY_TASKS = KNOWLEDGE + segment("(task updates)")  # a name that no file is likely to have
+_WORKFLOW = NamedNode(WF + "Workflow")
+_PROBLEMS = 20  # reported of one file
 
 
 def change(transaction: Transaction, deltas: Iterable[Delta]) -> None:
@@ -50,66 +51,48 @@ def load_data(
 
 def install(core: Core, source: "Source", name: str, *, replace: bool) -> views.Knowledge:
     graph = KNOWLEDGE + segment(checked_text(name, "a graph's name"))
+    problems = [problem for problem in source.warnings if not problem.warning]
+    triples = _without_workflows(source)
     with core.transaction() as transaction:
-        problems = [problem for problem in source.warnings if not problem.warning]
-        triples = _with_names(core, source.triples, graph if replace else None, problems)
-        # Blank nodes are numbered as they come, so that the same file gives the same quads.
-        numbers: dict[Any, BlankNode] = defaultdict(lambda: BlankNode(f"n{len(numbers)}"))
-        seed = graph if replace else f"{graph} {core.serial} {BlankNode()}"
-        lines: set[str] = set()
-        own_names: set[str] = set()
-        for triple in triples:
-            terms = [numbers[term] if isinstance(term, BlankNode) else term for term in triple]
-            try:
-                text = line(terms, seed)
-            except ValueError as error:
-                problems += [Problem(str(error))] * (len(problems) < 20)
-                continue
-            names_actor = text.startswith(f"<{ACTOR}") and terms[1].value == WF + "name"
-            (own_names if names_actor else lines).add(text)
+        triples += directory.checked_names(core, triples, graph if replace else None, problems)
+        lines = _lines(triples, graph if replace else str(BlankNode()), problems)
         if problems:
-            raise SpecError(source.name, problems)
-        deltas = [Delta(graph, lines, exact=False, clear=replace)]
-        change(transaction, [*deltas, Delta(ACTOR_GRAPH, own_names, exact=False)])
+            raise SpecError(source.name, problems[:_PROBLEMS])
+        change(transaction, directory.name_deltas(core, graph, lines, replace=replace))
     return _view(core, graph)
 
 
-def _with_names(
-    core: Core, triples: list[Triple], replaced: str | None, problems: list[Problem]
-) -> list[Triple]:
-    """Check the participants among the triples, and give a name to each that has none."""
-    names: dict[Any, list[str]] = {t.subject: [] for t in triples if t.object in _PEOPLE}
-    for subject, predicate, value in triples:
-        term = predicate.value.removeprefix(WF)
-        if term == "name" and subject in names:
-            names[subject].append(str(decode(value)))
-        elif term in ("capacity", "level") and predicate.value.startswith(WF):
-            number = decode(value)
-            if type(number) is not int or number < 0:
-                problems.append(
-                    Problem(f"wf:{term} takes a whole number, not {value}", str(subject))
-                )
-    known = core.actors.participants
-    taken = {
-        person.name: f"<{iri}>"
-        for iri, person in known.items()
-        if not (replaced and core.store.match(iri, RDF + "type", None, replaced))
-    }
-    added = []
-    for subject, given in names.items():
-        if not given and (isinstance(subject, BlankNode) or str(subject) not in taken.values()):
-            given.append(last_part(subject.value))
-            added.append(Triple(subject, NamedNode(WF + "name"), Literal(given[0])))
-        if len(set(given)) > 1 or (
-            isinstance(subject, BlankNode) and added and added[-1].subject == subject
-        ):
-            problems.append(Problem("a participant has one wf:name; give it one", str(subject)))
-        elif given and taken.setdefault(given[0], str(subject)) != str(subject):
-            message = (
-                f"{taken[given[0]]} is also named '{given[0]}'; give one of them another wf:name"
-            )
-            problems.append(Problem(message, str(subject)))
-    return [*triples, *added]
+def _without_workflows(source: "Source") -> list[Triple]:
+    """Of a file that has workflows too, the rest. With no rest, the workflows will be refused."""
+    if not any(triple.object == _WORKFLOW for triple in source.triples):
+        return list(source.triples)
+    from kgwf.spec.graph import Graph
+    from kgwf.spec.stored import content
+
+    graph = Graph(source.triples, {})
+    parts = content(graph.node(t.subject) for t in source.triples if reserved(t))  # type: ignore[arg-type]
+    theirs = {node.term for node in parts}
+    return [t for t in source.triples if t.subject not in theirs] or list(source.triples)
+
+
+def _lines(triples: list[Triple], seed: str, problems: list[Problem]) -> set[str]:
+    # Blank nodes are numbered as they come, so that the same file gives the same quads.
+    numbers: dict[Any, BlankNode] = defaultdict(lambda: BlankNode(f"n{len(numbers)}"))
+
+    def numbered(term: Any) -> Any:
+        if isinstance(term, Triple):
+            return Triple(*map(numbered, term))
+        return numbers[term] if isinstance(term, BlankNode) else term
+
+    lines = set()
+    for triple in triples:
+        try:
+            lines.add(line([numbered(term) for term in triple], seed))
+        except ValueError as error:
+            problems.append(Problem(str(error)))
+            if len(problems) >= _PROBLEMS:
+                break
+    return lines
 
 
 def _view(core: Core, graph: str) -> views.Knowledge:
@@ -130,7 +113,7 @@ def remove_data(core: Core, name: str) -> None:
             names = [unquote(each.removeprefix(KNOWLEDGE)) for each in graphs]
             hint = suggest(name, names) or " `knowledge` lists them."
             raise NotFoundError(f"no graph is named '{name}'.{hint}")
-        change(transaction, [Delta(graph, clear=True, exact=False)])
+        change(transaction, directory.name_deltas(core, graph, set(), replace=True))
 
 
 def write_update(transaction: Transaction, event: Event) -> None:

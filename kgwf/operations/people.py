@@ -7,7 +7,7 @@ from kgwf import views
 from kgwf.core.core import Core
 from kgwf.core.texts import checked_text
 from kgwf.errors import ConflictError, DataError, NotFoundError
-from kgwf.operations import knowledge
+from kgwf.operations import knowledge, worklists
 from kgwf.operations.commands import command
 from kgwf.runtime import assigning, cases, items
 from kgwf.runtime.host import Person
@@ -18,7 +18,7 @@ from kgwf.text import suggest
 from kgwf.values import Iri, Value, encode
 from kgwf.vocab import ACTOR, KNOWLEDGE, RDF, WF, segment
 
-_ADDED = KNOWLEDGE + "participants"
+_ADDED = KNOWLEDGE + segment("(added participants)")  # a name that no file is likely to have
 _ITEM = ("item",)
 
 
@@ -31,7 +31,8 @@ def _whole(number: Any, what: str, least: int = -(2**31)) -> int:
 
 
 def _roles(roles: Sequence[str]) -> list[str]:
-    return [checked_text(role, "a role") for role in ([roles] if isinstance(roles, str) else roles)]
+    listed = roles if isinstance(roles, list | tuple | set | frozenset) else [roles]
+    return [checked_text(role, "a role") for role in listed]
 
 
 def _view(core: Core, person: Person) -> views.Participant:
@@ -42,7 +43,7 @@ def _view(core: Core, person: Person) -> views.Participant:
         dict(sorted(person.capabilities.items())),
         person.capacity,
         person.system,
-        core.holdings(person.iri),
+        worklists.holdings(core, person),
     )
 
 
@@ -63,8 +64,10 @@ def add_participant(
 ) -> views.Participant:
     """Add a participant to the knowledge graph, or replace one that was added this way."""
     iri = Iri(ACTOR + segment(checked_text(name, "a participant's name")))
+    if not isinstance(capabilities or {}, Mapping):
+        raise DataError("capabilities are names with levels, such as {'German': 3}")
     levels = {
-        checked_text(c, "a capability"): _whole(n, "a level")
+        checked_text(c, "a capability"): _whole(n, "a level", 0)
         for c, n in (capabilities or {}).items()
     }
     bound = None if capacity is None else _whole(capacity, "a capacity", 0)
@@ -86,6 +89,7 @@ def add_participant(
             Delta(_ADDED, lines, exact=False),
         ]
         knowledge.change(transaction, [*deltas, core.actors.introduce(iri)])
+    with core.reading():
         return _view(core, person)
 
 

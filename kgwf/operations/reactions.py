@@ -1,6 +1,7 @@
 """What follows from a step and needs more than its own case: people, rules, messages, the graph."""
 
 from functools import partial
+from weakref import WeakKeyDictionary
 
 from kgwf import limits
 from kgwf.core.core import Core, Reactions
@@ -14,6 +15,7 @@ from kgwf.runtime.settle import settle
 from kgwf.runtime.step import Step
 
 _RESUME = "resume "
+_REVIEWED: WeakKeyDictionary[Core, int] = WeakKeyDictionary()
 
 
 def _after_step(transaction: Transaction, step: Step) -> None:
@@ -31,14 +33,19 @@ def _after_step(transaction: Transaction, step: Step) -> None:
         if seen == len(events):
             break
     breakers.count_outcomes(transaction, step)
-    if case.postings:
-        allocation.note_freed(transaction, step)
+    if events:
+        allocation.follow_up(transaction, step)
 
 
 def _react(transaction: Transaction, step: Step, event: Event) -> None:
     core, case = transaction.core, step.case
-    if event.task and event.task.staffing and event.type in allocation.OFFERS:
-        allocation.offer(transaction, step, event)
+    if event.task and event.task.staffing and (item := case.activities.get(event.subject)):
+        if event.type in allocation.OFFERS:
+            allocation.offer(transaction, step, item)
+        elif event.type in ("IncidentResolved", "TimerFired"):  # its start was held up, or is due
+            assigning.start_if_due(step, item)
+    if "assignee" in event.facts and event.type != "TaskClaimed":
+        transaction.deltas.append(core.actors.introduce(event.facts["assignee"]))
     elif event.type == "CaseLaunched" and case.root.net:
         for number, wanted in enumerate(case.spec.recruits, 1):
             assigning.recruit(step, case.root, wanted, number)
@@ -56,10 +63,9 @@ def _resume(core: Core, case_id: str) -> None:
             transaction.fire_overdue(case)
 
 
-def _count(core: Core, step: Step) -> None:
+def _check_count(core: Core, step: Step) -> None:
     """Tasks that change the graph and tasks that read it could keep each other going for ever."""
-    core.follow_on_steps[step.case.id] += 1
-    if core.follow_on_steps[step.case.id] > limits.FOLLOW_ON_STEPS:
+    if core.follow_on_steps[step.case.id] >= limits.FOLLOW_ON_STEPS:
         step.runaway = (
             f"changes of the knowledge graph have moved the case {limits.FOLLOW_ON_STEPS:,} times "
             "with nothing to wait for, so this looks like an endless loop. Resolve the incident to "
@@ -69,23 +75,29 @@ def _count(core: Core, step: Step) -> None:
 
 def _on_timer(core: Core, step: Step, timer: Part) -> bool:
     purpose, activity = timer.facts["purpose"], timer.parent
-    if purpose == "start":
-        assigning.start_if_due(step, activity)
+    if purpose == allocation.LATER:
+        assert core.open_transaction is not None
+        allocation.offer(core.open_transaction, step, activity, again=True)
     elif purpose.startswith(_RESUME):
-        _count(core, step)
+        _check_count(core, step)
+        core.follow_on_steps[step.case.id] += 1
         repairs.retry(step, activity, purpose.removeprefix(_RESUME))
-    else:
+    elif purpose != "start":
         return purpose == "expiry" and exceptions.handle(step, activity, "Timeout")
     return True
 
 
 def _after_knowledge(core: Core) -> None:
     """Ask every waiting condition again, and serve every queue."""
+    if _REVIEWED.get(core) == core.actors.changes:  # one round answers for many commits
+        return
+    _REVIEWED[core] = core.actors.changes
     watching = dict.fromkeys(case_id_of(iri) for _, iri in core.indexes.find("watching"))
     for case in core.sound_cases(watching):
         with isolated(core, case.id) as transaction:
             transaction.fire_overdue(case)
-            transaction.step(case, partial(_count, core))  # every step reviews its conditions
+            if transaction.step(case, partial(_check_count, core)):  # each reviews its conditions
+                core.follow_on_steps[case.id] += 1
     allocation.serve(core, None)
 
 

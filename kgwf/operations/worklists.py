@@ -13,7 +13,7 @@ from kgwf.core.core import Core
 from kgwf.core.indexes import Index
 from kgwf.core.lookups import select
 from kgwf.runtime import staffing
-from kgwf.runtime.apply.publishing import ANYONE
+from kgwf.runtime.apply.publishing import ANYONE, NO_ONE
 from kgwf.runtime.host import Person
 from kgwf.runtime.layout import layout_of, spec_node
 from kgwf.runtime.parts import ENABLED, STARTED, Activity, case_id_of
@@ -34,12 +34,26 @@ def in_order(index: Index, headings: Iterable[str]) -> Iterator[Iri]:
         yield from (iri for _, iri in merge(*(index.get(heading, ()) for heading in equals)))
 
 
+def audience_of(heading: str) -> str:
+    return heading.partition(" ")[2]
+
+
 def may_be_for(core: Core, heading: str, person: Person) -> bool:
-    audience = heading.partition(" ")[2]
+    audience = audience_of(heading)
+    if audience in (ANYONE, NO_ONE):
+        return audience == ANYONE
     if not audience.startswith(SPEC):
-        return audience in (ANYONE, person.iri)
+        return core.actors.name(Iri(audience)) == person.name
     rules = layout_of(core.specs(spec_node(audience))).tasks[audience].staffing
     return rules is None or staffing.lacks(rules, person) is None
+
+
+def holdings(core: Core, person: Person) -> int:
+    return sum(map(core.holdings, staffing.aliases(person)))
+
+
+def has_room(core: Core, person: Person) -> bool:
+    return person.capacity is None or holdings(core, person) < person.capacity
 
 
 def candidates(core: Core, case_id: str | None, actor: str | None, *, suspended: bool) -> Found:
@@ -76,6 +90,8 @@ def _listed(core: Core, who: Iri | None) -> Found:
     if who:
         person = core.actors.participants.get(who) or Person(who, core.actors.name(who))
         headings = [heading for heading in index if may_be_for(core, heading, person)]
+        if not has_room(core, person):
+            headings = [each for each in headings if not audience_of(each).startswith(SPEC)]
         # In a case that they were made for, they have further roles.
         recruits = dict.fromkeys(case_id_of(iri) for _, iri in core.indexes.find("recruited", who))
         seen = set(headings)

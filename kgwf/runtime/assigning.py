@@ -1,7 +1,7 @@
 """Puts items into people's hands."""
 
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from kgwf.errors import ConflictError, DataError, ExpressionError
 from kgwf.model import Recruit
@@ -41,7 +41,7 @@ def delegate(step: Step, item: Activity, to: Iri) -> None:
 
 def reassign(step: Step, item: Activity, to: Iri, type: str = "TaskReassigned") -> None:
     _check_workable(step, item)
-    if item.facts.get("holder") == to:
+    if staffing.holds(step, item, step.host.actors.name(to)):
         raise ConflictError(f"{step.host.actors.name(to)} holds '{item.path}' already")
     staffing.check_fit(step, item, to)
     _give(step, item, type, to)
@@ -65,6 +65,8 @@ def start_if_due(step: Step, item: Activity) -> None:
     rules, facts = item.task.staffing, item.facts
     due = rules is not None and (rules.starts_on_allocation or "startsWhenHeld" in facts)
     if not due or item.status != ENABLED or "holder" not in facts or item.having(INCIDENT):
+        return
+    if "listed" not in facts:
         return
     commander, step.actor = step.actor, facts["holder"]
     try:
@@ -90,12 +92,16 @@ def is_unstaffed(step: Step, item: Activity) -> bool:
     return all(staffing.objection(step, item, who) for who in staffing.everyone(step))
 
 
-def allocate(step: Step, item: Activity, last: Callable[[], str]) -> Person | None:
+def allocate(
+    step: Step, item: Activity, last: Callable[[], str], passed_over: Collection[str]
+) -> Person | None:
     """Give it to one who qualifies and is free. `last` is who got the task's previous item."""
     rules = item.task.staffing
     assert rules is not None
     free = [who for who in qualified(step, item) if staffing.is_free(step, who)]
-    free = sorted((w for w in free if w.iri != item.facts.get("releasedBy")), key=lambda w: w.name)
+    if "releasedBy" in item.facts:
+        passed_over = {*passed_over, step.host.actors.name(item.facts["releasedBy"])}
+    free = sorted((who for who in free if who.name not in passed_over), key=lambda who: who.name)
     if not free:
         return None
     if rules.allocation == "Random":

@@ -4,7 +4,7 @@ from typing import Any
 
 from kgwf.errors import ExpressionError
 from kgwf.model import Flow
-from kgwf.runtime import data, knowledge, policies, routing, scoping
+from kgwf.runtime import data, knowledge, policies, routing, scoping, worklets
 from kgwf.runtime.cancelling import cancel_children
 from kgwf.runtime.events import Writes
 from kgwf.runtime.incidents import close_incidents, open_incident
@@ -30,11 +30,14 @@ def complete(
     facts = facts or {}
     close_incidents(step, activity, "completed")
     done = type in ("TaskCompleted", "ActivityCompleted") and "reason" not in facts
+    if done and step.host.rules.any:
+        worklets.check_completion(step, activity, outputs)
     if task.undo and done and activity.kind != "instances":
         _record_undo(step, activity, outputs)
     if "handles" in activity.facts:
         facts |= {fact: activity.facts[fact] for fact in ("handles", "remaining")}
-    works = way is None and (done or type == "FlowResumed")
+    # What stalled as it was skipped, or as its timer ran out, has done no work on resuming either.
+    works = way is None and (done or (type == "FlowResumed" and "reason" not in activity.facts))
     try:
         if activity.in_flow and way is None:
             way = _choose_way(step, activity, outputs, facts)

@@ -6,6 +6,7 @@ from kgwf.runtime.completing import complete
 from kgwf.runtime.firing import fire, runs_away
 from kgwf.runtime.incidents import open_incident
 from kgwf.runtime.parts import ENABLED, Activity
+from kgwf.runtime.policies import seen_by_checks
 from kgwf.runtime.settle import settle
 from kgwf.runtime.step import Step
 
@@ -26,7 +27,7 @@ def _try(step: Step, activity: Activity) -> None:
     if until is None or (activity.kind != "item" and activity.status != ENABLED):
         return
     with data.explained("wf:until", until):
-        if not until.holds(data.as_completed(step, activity, {}), step.world(activity.scope)):
+        if not until.holds(seen_by_checks(step, activity, {}), step.world(activity.scope)):
             return
     if runs_away(step, activity.scope, activity.task):
         open_incident(step, activity, "limit", "prepare", step.runaway or "")

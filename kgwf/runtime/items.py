@@ -9,8 +9,9 @@ from kgwf.runtime import completing, data, failures, instances, policies, shapes
 from kgwf.runtime.apply import is_suspended
 from kgwf.runtime.cancelling import cancel, cancel_children
 from kgwf.runtime.deadlines import set_timer
+from kgwf.runtime.events import Writes
 from kgwf.runtime.incidents import open_incident
-from kgwf.runtime.parts import DETACHED, ENABLED, INCIDENT, STALLED, Activity, short
+from kgwf.runtime.parts import DETACHED, ENABLED, INCIDENT, STALLED, STARTED, Activity, short
 from kgwf.runtime.routing import default_way
 from kgwf.runtime.step import Step
 
@@ -85,11 +86,27 @@ def complete(
     if item.task.shape:
         shapes.check(step, item, checked)
     if item.task.checks:
-        if item.status == ENABLED:
-            policies.check(step, item, "Starting", {})
-        policies.check(step, item, "Completing", checked)
+        _ask_policies(step, item, checked)
     _start(step, item)
     completing.complete(step, item, checked, step.by_actor())
+
+
+def _ask_policies(step: Step, item: Activity, outputs: Writes) -> None:
+    if item.status == ENABLED:
+        policies.check(step, item, "Starting", {})
+    policies.check(step, item, "Completing", outputs)
+
+
+def check_skip(step: Step, item: Activity, outputs: Mapping[str, Any] | None) -> None:
+    """For an actor, skipping is no way round what completing is held to."""
+    if step.actor is None or not item.is_item or item.status not in (ENABLED, STARTED):
+        return
+    check_active(step, item)
+    staffing.check_actor(step, item)
+    checked = data.checked_outputs(step, item, outputs, forced=True)
+    if item.task.shape and checked:
+        shapes.check(step, item, checked)
+    _ask_policies(step, item, checked)
 
 
 def fail(
@@ -98,6 +115,8 @@ def fail(
     _check_open(step, item, lease)
     _check_single(item)
     staffing.check_actor(step, item)
+    if item.status == ENABLED:
+        policies.check(step, item, "Starting", {})
     _start(step, item)
     failures.fail(step, item, code, message)
 

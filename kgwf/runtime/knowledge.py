@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from hashlib import sha256
 from typing import Any
+from urllib.parse import unquote
 
 from pyoxigraph import BlankNode, Literal, NamedNode
 
@@ -12,7 +13,7 @@ from kgwf.runtime import data
 from kgwf.runtime.parts import Activity
 from kgwf.runtime.step import Step
 from kgwf.values import Value
-from kgwf.vocab import ACTOR, GIVEN, OWN, RDF, SET, VAR, WF
+from kgwf.vocab import ACTOR, CASE, GIVEN, OWN, RDF, SET, VAR, WF
 
 _OF_PARTICIPANTS = {
     WF + term
@@ -31,26 +32,40 @@ _RESERVED = (WF, VAR, GIVEN, SET, OWN)
 _SKOLEM = OWN + "node:"
 
 
+def reserved(triple: Any) -> str | None:
+    """The term in it that only the engine and workflows may use."""
+    _, predicate, value = triple
+    claim = value.value if predicate.value == RDF + "type" and isinstance(value, NamedNode) else ""
+    terms = (t for t in (predicate.value, claim) if t.startswith(_RESERVED))
+    return next((term for term in terms if term not in _OF_PARTICIPANTS), None)
+
+
 def line(triple: Any, seed: str) -> str:
     """A triple line in which blank nodes have IRIs made from `seed`. Raises ValueError.
 
     Queries see all graphs as one, so a triple that spoke as the engine does would forge history.
     """
     subject, predicate, value = triple
-    claim = value.value if predicate.value == RDF + "type" and isinstance(value, NamedNode) else ""
-    for term in (predicate.value, claim):
-        if term.startswith(_RESERVED) and term not in _OF_PARTICIPANTS:
-            shown = term.replace(WF, "wf:")
-            raise ValueError(
-                f"{shown} is kgwf's own term, said here of {subject}. Knowledge may use only the "
-                "terms for participants; a workflow goes in by `load`"
-            )
-    owned = isinstance(subject, NamedNode) and subject.value.startswith((OWN, WF))
-    if owned and predicate.value == WF + "name" and not subject.value.startswith((ACTOR, _SKOLEM)):
-        raise ValueError(f"{subject} is kgwf's own, and cannot be given a wf:name")
+    if term := reserved(triple):
+        raise ValueError(
+            f"{term.replace(WF, 'wf:')} is kgwf's own term, said here of {subject}. Knowledge may "
+            "use only the terms for participants; a workflow goes in by `load`"
+        )
+    if isinstance(subject, NamedNode) and not _may_describe(subject.value, predicate.value, value):
+        raise ValueError(f"{subject} is kgwf's own, and cannot be described; use an IRI of yours")
     if isinstance(value, Literal) and len(value.value.encode()) > limits.VALUE_BYTES:
         raise ValueError(f"a value of {subject} has more than {limits.VALUE_BYTES:,} bytes")
     return " ".join(_term(term, seed) for term in (subject, predicate, value))
+
+
+def _may_describe(subject: str, predicate: str, value: Any) -> bool:
+    """Of the engine's things, a case and an actor may have facts of the users' own."""
+    if subject.startswith(ACTOR):
+        name = unquote(subject.removeprefix(ACTOR))
+        return predicate != WF + "name" or value == Literal(name)
+    if subject.startswith(CASE):
+        return not (predicate.startswith(WF) or str(value).startswith(f"<{WF}"))
+    return subject.startswith(_SKOLEM) or not subject.startswith((OWN, WF))
 
 
 def _term(term: Any, seed: str) -> str:

@@ -29,13 +29,18 @@ class VetoError(RecordedRefusalError, ForbiddenError):
         self.facts = {"vetoed": check.on, "policyName": check.policy, "reason": reason}
 
 
+def seen_by_checks(step: Step, item: Activity, outputs: Writes) -> Mapping[str, Value]:
+    """An item's data. Computed inputs are stored only once it has started."""
+    if item.status == ENABLED and item.task.computed_inputs and item.kind == "item":
+        outputs = data.computed_inputs(step, item) | dict(outputs)
+    return data.as_completed(step, item, outputs)
+
+
 def _values(step: Step, item: Activity, outputs: Writes, asked_by: Iri | None) -> dict[str, Value]:
     values: dict[str, Value] = {"task": Iri(item.task.iri)}
     if asked_by:
         values["actor"] = asked_by
-    if item.status == ENABLED and item.task.computed_inputs:
-        outputs = data.computed_inputs(step, item) | dict(outputs)
-    return values | dict(data.as_completed(step, item, outputs))
+    return values | dict(seen_by_checks(step, item, outputs))
 
 
 def _ask_hook(

@@ -5,12 +5,13 @@ from functools import lru_cache
 from string import Template
 from typing import TYPE_CHECKING
 
+from pyoxigraph import Triple
+
 from kgwf import resources
-from kgwf.errors import DataError
-from kgwf.runtime import data
+from kgwf.errors import ConflictError, DataError, ExpressionError
 from kgwf.runtime.events import Writes
 from kgwf.runtime.parts import Activity
-from kgwf.runtime.policies import RecordedRefusalError
+from kgwf.runtime.policies import RecordedRefusalError, seen_by_checks
 from kgwf.runtime.step import Step
 from kgwf.values import Iri, encode
 from kgwf.vocab import OWN, VAR, segment
@@ -39,11 +40,19 @@ def check(step: Step, item: Activity, outputs: Writes) -> None:
     import rdflib
     from pyshacl import validate
 
-    values = data.as_completed(step, item, outputs)
+    try:
+        values = seen_by_checks(step, item, outputs)
+    except ExpressionError as error:
+        raise ConflictError(f"'{item.path}' cannot start: {error}. Use set_data first.") from None
     lines = [f"<{_FOCUS}> <{VAR}{segment(n)}> {encode(v)} ." for n, v in values.items()]
     if iris := " ".join(encode(value) for value in values.values() if isinstance(value, Iri)):
+        if step.stale:
+            raise ConflictError(
+                f"the shape of '{item.path}' reads what this batch changes; do the item on its own"
+            )
         query = Template(resources.read("queries/engine/known-of.rq")).substitute(things=iris)
-        lines += (f"{triple} ." for triple in step.host.answer(query).triples)
+        known = step.host.answer(query).triples  # rdflib cannot parse a quoted triple
+        lines += (f"{triple} ." for triple in known if not isinstance(triple.object, Triple))
     # Parsed graphs: given text, pySHACL fetches whatever looks like a URL.
     graph = rdflib.Graph().parse(data="\n".join(lines), format="nt")
     try:

@@ -1,15 +1,21 @@
 """Says who may do an item, and who is free to."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
+from weakref import WeakKeyDictionary
 
 from kgwf.errors import ConflictError, ExpressionError, ForbiddenError
 from kgwf.model import Staffing
-from kgwf.runtime import data
 from kgwf.runtime.host import Person
 from kgwf.runtime.parts import DEED, RECRUIT, Activity
+from kgwf.runtime.policies import seen_by_checks
 from kgwf.runtime.step import PostponedError, Step
 from kgwf.values import Iri
+from kgwf.vocab import ACTOR, segment
+
+# For each step: how many of its postings are counted, and what they have changed in holdings.
+_TALLIES: WeakKeyDictionary[Step, tuple[int, Counter[Iri]]] = WeakKeyDictionary()
 
 
 def person(step: Step, iri: Iri) -> Person:
@@ -55,36 +61,68 @@ def objection(step: Step, item: Activity, who: Person) -> str | None:
         return None
     if lacking := lacks(staffing, who):
         return lacking
-    if staffing.not_by or staffing.same_as:
-        # By name, since someone may have acted before they were a participant.
-        name_of = step.host.actors.name
-        deeds = [deed for keeper in {item.scope, step.case.root} for deed in keeper.having(DEED)]
-        latest = None
-        for deed in sorted(deeds, key=lambda deed: deed.facts["since"]):
-            assert deed.task is not None
-            performer = name_of(deed.facts["performer"])
-            own = deed.task is item.task and item.facts.get("holder") == who.iri
-            if deed.task.iri in staffing.not_by and performer == who.name and not own:
-                return f"they have worked on '{deed.task.name}' in this case"
-            if deed.task.iri == staffing.same_as:
-                latest = performer, deed.task.name
-        if latest and latest[0] != who.name:
-            return f"it is for {latest[0]}, who did '{latest[1]}'"
+    if (staffing.not_by or staffing.same_as) and (past := _past(step, item, staffing, who)):
+        return past
     if staffing.eligible:
         try:
-            values = {"actor": who.iri, **data.as_completed(step, item, {})}
+            values = {"actor": who.iri, **seen_by_checks(step, item, {})}
             if not staffing.eligible.holds(values, step.world(item.scope)):
                 return f"{staffing.eligible.text} does not hold"
         except ExpressionError as error:
+            step.postponed = False
             return f"wf:eligible has no value: {error}"
         except PostponedError:
             return "wf:eligible reads a graph that this command is changing"
     return None
 
 
+def holds(step: Step, item: Activity, name: str) -> bool:
+    """People go by name, since someone may have acted before they were a participant."""
+    return "holder" in item.facts and step.host.actors.name(item.facts["holder"]) == name
+
+
+def _past(step: Step, item: Activity, staffing: Staffing, who: Person) -> str | None:
+    """What wf:notBy and wf:sameActorAs have against them."""
+    deeds = [deed for keeper in {item.scope, step.case.root} for deed in keeper.having(DEED)]
+    theirs = holds(step, item, who.name)
+    latest = None
+    for deed in sorted(deeds, key=lambda deed: deed.facts["since"]):
+        assert deed.task is not None
+        performer = step.host.actors.name(deed.facts["performer"])
+        own = deed.task is item.task and theirs  # starting this very item was the deed
+        if deed.task.iri in staffing.not_by and performer == who.name and not own:
+            return f"they have worked on '{deed.task.name}' in this case"
+        if deed.task.iri == staffing.same_as:
+            latest = performer, deed.task.name
+    if latest and latest[0] != who.name:
+        return f"it is for {latest[0]}, who did '{latest[1]}'"
+    # Or two parallel items that exclude one another could be given to one person.
+    for other in item.scope.by_task.values() if staffing.not_by and not theirs else ():
+        if other.task.iri in staffing.not_by:
+            for each in (other, *other.children.values()):
+                if holds(step, each, who.name):
+                    return f"they hold '{each.path}' in this case"
+    return None
+
+
+def gains(step: Step) -> Counter[Iri]:
+    """How many more items each holds than before this step."""
+    counted, tally = _TALLIES.get(step) or (0, Counter())
+    for added, fact, value, _, _ in step.case.postings[counted:]:
+        if fact == "holder":
+            tally[value] += 1 if added else -1
+    _TALLIES[step] = len(step.case.postings), tally
+    return tally
+
+
+def aliases(who: Person) -> set[Iri]:
+    """With the IRI that they had before they were a participant."""
+    return {who.iri, Iri(ACTOR + segment(who.name))}
+
+
 def holdings(step: Step, who: Person) -> int:
-    changes = (p[0] for p in step.case.postings if p[1] == "holder" and p[2] == who.iri)
-    return step.host.holdings(who.iri) + sum(1 if added else -1 for added in changes)
+    gained = gains(step)
+    return sum(step.host.holdings(iri) + gained[iri] for iri in aliases(who))
 
 
 def is_free(step: Step, who: Person) -> bool:
@@ -95,7 +133,7 @@ def check_fit(step: Step, item: Activity, iri: Iri) -> None:
     who = person(step, iri)
     if reason := objection(step, item, who):
         raise ForbiddenError(f"{who.name} may not do '{item.path}': {reason}")
-    if item.facts.get("holder") != iri and not is_free(step, who):
+    if not holds(step, item, who.name) and not is_free(step, who):
         raise ConflictError(
             f"{who.name} holds as many items as their capacity allows ({who.capacity}); "
             "they must complete or release one first"
@@ -106,7 +144,8 @@ def check_actor(step: Step, item: Activity) -> None:
     """A call with no actor is the host program's own, and a worker has been given its item."""
     if step.actor is None or not (item.task.staffing or "exclusive" in item.facts):
         return
-    if "lease" in item.facts and step.host.actors.name(step.actor).startswith("handler:"):
+    workers = (item.facts.get("worker"), f"handler:{item.task.handler}")
+    if "lease" in item.facts and step.host.actors.name(step.actor) in workers:
         return
     check_unheld(step, item, step.actor)
     check_fit(step, item, step.actor)
@@ -114,7 +153,7 @@ def check_actor(step: Step, item: Activity) -> None:
 
 def check_unheld(step: Step, item: Activity, but_by: Iri | None) -> None:
     name_of, holder = step.host.actors.name, item.facts.get("holder")
-    if holder and not (but_by and name_of(holder) == name_of(but_by)):
+    if holder and not (but_by and holds(step, item, name_of(but_by))):
         raise ConflictError(
             f"'{item.path}' is held by {name_of(holder)}, who can release or delegate it"
         )

@@ -70,7 +70,8 @@ def _prepare_for_people(step: Step, item: Activity) -> None:
         with data.explained("the priority", task.priority):
             rank = coerce(data.evaluate(step, item, task.priority), XSD + "integer")
         step.emit("PrioritySet", item, {"rank": rank or 0})
-    if task.staffing and task.staffing.starts_at and "startsWhenHeld" not in item.facts:
+    unstarted = item.status == ENABLED and "startsWhenHeld" not in item.facts
+    if task.staffing and task.staffing.starts_at and unstarted:
         _set_timer(step, item, task.staffing.starts_at, "start", None)
 
 

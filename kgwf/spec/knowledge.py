@@ -1,6 +1,7 @@
 """What a task asks of the knowledge graph, what it changes there, and the shape of its outputs."""
 
 from dataclasses import replace
+from urllib.parse import unquote
 
 from pyoxigraph import Literal
 
@@ -11,7 +12,7 @@ from kgwf.model import Task
 from kgwf.spec.data import own_names
 from kgwf.spec.graph import Node, as_text, quoted
 from kgwf.spec.variables import View
-from kgwf.vocab import OWN, RDF
+from kgwf.vocab import OWN, RDF, VAR
 
 _SH = "http://www.w3.org/ns/shacl#"
 # By these a shape refers to other shapes, which then belong to the spec too.
@@ -39,7 +40,8 @@ def with_knowledge(task: Task, node: Node, net_view: View) -> Task:
         view.require(node, "select", name)
         if name in task.assignments:
             node.refuse(f"both wf:select and wf:set give {quoted(name)} a value; keep one of them")
-    shape = node.part("shape")
+    if shape := node.part("shape"):
+        _check_paths(shape, node, view)
     return replace(
         task,
         assignments=dict(sorted(selected.items())) | task.assignments,
@@ -57,6 +59,19 @@ def _columns(value: Node | Literal, view: View) -> list[tuple[str, Expression]]:
     view.used_prefixes.update(select.prefixes)
     lists = {name for name, v in view.variables.items() if v and v.type == RDF + "JSON"}
     return [(name, Column(select, n, name in lists)) for n, name in enumerate(select.columns)]
+
+
+def _check_paths(shape: Node, task: Node, view: View) -> None:
+    """A shape about a property that no item has would let everything pass."""
+    for part in shape.properties.get(_SH + "property", ()):
+        for path in part.properties.get(_SH + "path", ()) if isinstance(part, Node) else ():
+            if isinstance(path, Node) and path.iri.startswith(VAR):
+                view.require(task, "shape", unquote(path.iri.removeprefix(VAR)))
+            elif not isinstance(path, Node) or path.iri:
+                task.refuse(
+                    f"its shape has the path {task.graph.show(path)}, which is no variable; write "
+                    f"one as var:price, with `@prefix var: <{VAR}> .`"
+                )
 
 
 def _shape(shape: Node, task: Node) -> str:

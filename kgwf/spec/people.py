@@ -38,6 +38,8 @@ def with_people(task: Task, node: Node, net_view: View) -> Task:
         node.refuse(f"wf:sameActorAs and wf:notBy both name {same}, so no one could do it")
     if staffing != Staffing() and task.subnet:
         node.refuse("a sub-net does this task, not a person; staff the tasks of that net")
+    if staffing.allocation and task.handler:
+        node.refuse("its handler does this task; remove wf:allocation, or wf:handler")
     if staffing.allocation == "BestFit" and not staffing.needs:
         node.refuse("wf:BestFit goes by capabilities; name some with wf:needs")
     return replace(

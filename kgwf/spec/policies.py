@@ -45,7 +45,10 @@ def with_checks(task: Task, node: Node, layout: Layout, net_view: View, workflow
             checks.append(
                 Check(policy.name, moment, test, hook, reason, target.iri if target else None)
             )
-            if moment == "Routing" and task.split == "AND":
+            if moment == "Enabling" and "actor" in getattr(test, "variables", ()):
+                if "actor" not in net_view.plus(task.variables).variables:
+                    check.refuse("no one is ?actor yet on wf:Enabling; check on wf:Starting")
+            elif moment == "Routing" and task.split == "AND":
                 check.refuse(f"{node} has no choice to make; give it `wf:split wf:XOR` or wf:OR")
             elif moment == "Routing" and target and target not in normal_targets(node):
                 check.refuse(f"{node} has no flow to {target}; a policy chooses among its flows")

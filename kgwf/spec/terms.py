@@ -9,11 +9,12 @@ from pyoxigraph import NamedNode
 from kgwf.spec import language
 from kgwf.spec.graph import TYPE, Graph, Node, closest, local_name
 from kgwf.spec.layout import NETS, NODES, is_node
-from kgwf.vocab import OWN, WF
+from kgwf.vocab import GIVEN, OWN, SET, VAR, WF
 
 
 def check_terms(graph: Graph) -> None:
     _check_namespace(graph)
+    _leave_out_participants(graph)
     nodes = [node for node in graph.nodes.values() if node.properties]
     for node in nodes:
         _check_subject(node)
@@ -27,6 +28,35 @@ def check_terms(graph: Graph) -> None:
     for node in nodes:
         if kinds := roles[node] & language.authoring_classes():
             _check_places(node, kinds, own)
+    for node in nodes:
+        _check_posing(node)
+
+
+def _leave_out_participants(graph: Graph) -> None:
+    people = [node for node in graph.of_class("Participant", "System") if not node.is_a(*NODES)]
+    if people:
+        who = f"{people[0]} and {len(people) - 1} more are" if people[1:] else "it is"
+        people[0].warn(
+            f"{who} left out, as participants belong to the knowledge graph; "
+            "give this same file to `load_data` (`kgwf load-data`), which takes them"
+        )
+    for node in people:
+        for capability in node.values("hasCapability"):
+            if isinstance(capability, Node) and not capability.iri:
+                capability.properties = {}
+        node.properties = {}
+
+
+def _check_posing(node: Node) -> None:
+    """Queries see all graphs as one, so even a remark in a spec must not speak as the engine."""
+    said = [kind.iri for kind in node.classes if kind.wf not in language.authoring_classes()]
+    said += [
+        p for p in node.properties if p.removeprefix(WF) not in language.authoring_properties()
+    ]
+    for term in said:
+        if term.startswith((WF, VAR, GIVEN, SET, OWN)):
+            shown = node.graph.shorten(term)
+            node.refuse(f"only kgwf writes {shown}, in state and history; use a term of your own")
 
 
 def _namespace(iri: str) -> str:

@@ -57,7 +57,9 @@ def test_the_shapes_work_by_themselves_in_any_shacl_tool(everything):
     assert not conforms(everything.replace("wf:quorum 2", "wf:quorum 0"))
 
 
-@pytest.mark.parametrize("folder", ["nets", "data", "time", "failure"])
+@pytest.mark.parametrize(
+    "folder", ["nets", "data", "time", "failure", "people", "knowledge", "policies"]
+)
 def test_the_reference_lists_every_term(folder):
     page = set(re.findall(r"wf:(\w+)", (ROOT / "docs" / "language.md").read_text()))
     defined = {str(term).removeprefix(WF) for term in merged(f"ontology/{folder}.ttl").subjects()}

@@ -169,7 +169,7 @@ def test_resourcing_is_carried_over_or_told(write):
     )
     path = write(net(task("A", "o", more=resourcing)))
     assert re.match(":A: not carried over: .*the filter OrgFilter", warnings(path))
-    assert ('wf:role "RO-1"' in body(path)) != ("the role RO-1" in warnings(path))
+    assert 'wf:role "RO-1"' in body(path)
 
 
 def test_beta_2_has_its_own_layout_and_checks_no_types(tmp_path, saxon):

@@ -5,9 +5,8 @@ from collections.abc import Mapping
 from pyoxigraph import NamedNode
 
 from kgwf.formats.yawl.decompositions import Decomposition, Warn
-from kgwf.formats.yawl.description import Description
+from kgwf.formats.yawl.description import Description, wf
 from kgwf.formats.yawl.document import Element
-from kgwf.spec.language import authoring_properties
 
 _OF_TASK = {
     "customForm": "the custom form",
@@ -16,14 +15,16 @@ _OF_TASK = {
     "inputLogData": "the log data",
     "outputLogData": "the log data",
 }
+_OFFERED = "offer/distributionSet/"
 _OF_RESOURCING = {
-    "offer/distributionSet/initialSet/participant": "the participant",
-    "offer/distributionSet/initialSet/param": "the offer by the variable",
-    "offer/distributionSet/filters/filter": "the filter",
-    "offer/familiarParticipant": "the offer to whoever did",
-    "allocate/allocator": "the allocator",
+    _OFFERED + "initialSet/param": "the offer by the variable",
     "secondary": "the secondary resources",
     "privileges/privilege": "the privilege",
+}
+_ALLOCATORS = {
+    "RandomChoice": "Random",
+    "ShortestQueue": "ShortestQueue",
+    "RoundRobinByTime": "RoundRobin",
 }
 
 
@@ -48,7 +49,10 @@ def performer(
         cause = f"the service {service.attributes.get('id', '')} is not called"
     else:
         cause = f"the codelet {codelet} is not run" if codelet else "it is automated"
-    warn(f"{cause}; register a handler named {work.id!r}, or complete its items by hand")
+    remedy = f"register a handler named {work.id!r}"
+    if service and "workletservice" in service.attributes.get("id", "").lower():
+        remedy = "load its .xrs rule set"
+    warn(f"{cause}; {remedy}, or complete its items by hand")
     return [("handler", work.id)]
 
 
@@ -56,32 +60,62 @@ def _people(task: Element, colleagues: Mapping[str, NamedNode], warn: Warn) -> D
     resourcing = task.find("resourcing")
     if not resourcing:
         return []
-    offered = "offer/distributionSet/"
-    people: Description = []
-    lost = []
-    for role in resourcing.all(offered + "initialSet/role"):
-        if "role" in authoring_properties():
-            people.append(("role", role.text.strip()))
+    lost = [
+        f"{what} {found.word('name') or found.text.strip()}".strip()
+        for path, what in _OF_RESOURCING.items()
+        for found in resourcing.all(path)
+    ]
+    people = _offer(resourcing, lost) + _duties(resourcing, colleagues, lost)
+    if _by_system(resourcing, "allocate"):
+        name = resourcing.word("allocate/allocator/name") or "RandomChoice"
+        nearest = "RoundRobin" if name.startswith("RoundRobin") else "ShortestQueue"
+        if name not in _ALLOCATORS:
+            lost.append(f"the allocator {name}, in whose place is wf:{nearest}")
+        people.append(("allocation", wf(_ALLOCATORS.get(name, nearest))))
+    if _by_system(resourcing, "start"):
+        people.append(("starts", wf("OnAllocation")))
+    if lost:
+        warn(f"not carried over: {'; '.join(dict.fromkeys(lost))}")
+    return people
+
+
+def _by_system(resourcing: Element, moment: str) -> bool:
+    return any(each.attributes.get("initiator") == "system" for each in resourcing.all(moment))
+
+
+def _offer(resourcing: Element, lost: list[str]) -> Description:
+    people: Description = [
+        (kind, found.text.strip())
+        for kind in ("role", "participant")
+        for found in resourcing.all(f"{_OFFERED}initialSet/{kind}")
+        if found.text.strip()
+    ]
+    for found in resourcing.all(_OFFERED + "filters/filter"):
+        name, value = found.word("name"), found.word("params/param/value")
+        # The value may also be a formula over several capabilities, or name a variable.
+        if name == "CapabilityFilter" and value and not set(value) & set("&|$"):
+            people.append(("needs", [("name", value)]))
         else:
-            lost.append(f"the role {role.text.strip()}")
-    for constraint in resourcing.all(offered + "constraints/constraint"):
+            lost.append(f"the filter {name} {value}".strip())
+    return people
+
+
+def _duties(
+    resourcing: Element, colleagues: Mapping[str, NamedNode], lost: list[str]
+) -> Description:
+    people: Description = []
+    for constraint in resourcing.all(_OFFERED + "constraints/constraint"):
         name, other = constraint.word("name"), constraint.word("params/param/value")
-        if (
-            name == "SeparationOfDuties"
-            and other in colleagues
-            and "notBy" in authoring_properties()
-        ):
+        if name == "SeparationOfDuties" and other in colleagues:
             people.append(("notBy", colleagues[other]))
         else:
             lost.append(f"the constraint {name} {other}".strip())
-    for path, what in _OF_RESOURCING.items():
-        for found in resourcing.all(path):
-            detail = found.word("name") or found.attributes.get("taskID") or found.text.strip()
-            lost.append(f"{what} {detail}".strip())
-    if any(start.attributes.get("initiator") == "system" for start in resourcing.all("start")):
-        lost.append("the start on allocation")
-    if lost:
-        warn(f"not carried over: {'; '.join(dict.fromkeys(lost))}")
+    if familiar := resourcing.find("offer/familiarParticipant"):
+        other = familiar.attributes.get("taskID", "")
+        if other in colleagues and ("notBy", colleagues[other]) not in people:
+            people.append(("sameActorAs", colleagues[other]))
+        else:
+            lost.append(f"the offer to whoever did {other}")
     return people
 
 

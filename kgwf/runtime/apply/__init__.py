@@ -1,6 +1,6 @@
 """The only code that changes a case. It evaluates nothing, so replay gives the same state."""
 
-from kgwf.runtime.apply import activities, cases, people, waiting, workers  # noqa: F401
+from kgwf.runtime.apply import activities, cases, people, rules, waiting, workers  # noqa: F401
 from kgwf.runtime.apply.base import APPLIERS
 from kgwf.runtime.apply.publishing import is_suspended, publish
 from kgwf.runtime.events import Event

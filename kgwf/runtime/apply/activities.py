@@ -58,7 +58,14 @@ def _tokens_taken(case: Case, activity: Activity, event: Event) -> None:
 @applies("TaskStarted", "ActivityStarted")
 def _started(case: Case, activity: Activity, event: Event) -> None:
     _take_tokens(case, activity, event)
-    if activity.kind == "item":
+    if activity.task.staffing and activity.task.staffing.starts_at:
+        for timer in activity.having(parts.TIMER):
+            if timer.facts["purpose"] == "start":
+                case.remove(timer)
+    if activity.kind == "instances":  # from here on its instances are the items
+        case.put(activity, "holder", None)
+        case.put(activity, "exclusive", None)
+    elif activity.kind == "item":
         assign(case, activity, scoping.copied_inputs(case, activity) | dict(event.set))
         if "actor" in event.facts:
             case.put(activity, "holder", event.facts["actor"])
@@ -75,7 +82,7 @@ def _started(case: Case, activity: Activity, event: Event) -> None:
 def _completed(case: Case, activity: Activity, event: Event) -> None:
     scope, task = activity.scope, activity.task
     stalls = "stalls" in event.facts
-    if task.remembered and event.type == "TaskCompleted":
+    if task.remembered and event.type in ("TaskCompleted", "TaskSkipped"):
         note_deed(case, activity, event)
     if activity.net:
         # Its net is over: what it holds from here on are the task's own variables.
@@ -88,6 +95,7 @@ def _completed(case: Case, activity: Activity, event: Event) -> None:
             case.assign(activity, name, value)
     if stalls:
         case.put(activity, "status", STALLED)
+        copy(case, activity, event, "reason")
         case.put(activity, "holder", None)
         drop_lease(case, activity)
         _drop_attached(case, activity)

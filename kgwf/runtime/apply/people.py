@@ -1,4 +1,4 @@
-"""Events of who holds an item, and of what policies and rules have said."""
+"""Events of who holds an item, and of who has done what."""
 
 from hashlib import sha256
 
@@ -52,12 +52,3 @@ def note_deed(case: Case, item: Activity, event: Event) -> None:
         case.remove(earlier)
     attach(case, deed, parts.DEED, event)
     case.put(deed, "performer", actor)
-
-
-@applies("RulesConsulted")
-def _consulted(case: Case, activity: Activity, event: Event) -> None:
-    if "version" in event.facts:
-        case.layout.adopt(case.specs(event.facts["version"]))
-        case.put(activity, "runs", event.facts["version"])
-        case.put(activity, "pending", None)
-        activity.kind = "subnet"

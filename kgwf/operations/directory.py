@@ -1,0 +1,94 @@
+"""Keeps the participants of loaded files to one name each, which history can rely on."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from pyoxigraph import BlankNode, Literal, NamedNode, Triple
+
+from kgwf import limits
+from kgwf.core.actors import last_part
+from kgwf.core.core import Core
+from kgwf.core.lookups import select
+from kgwf.errors import Problem
+from kgwf.store import Delta
+from kgwf.values import decode
+from kgwf.vocab import ACTOR, ACTOR_GRAPH, LABEL_GRAPH, RDF, WF
+
+_PEOPLE = (NamedNode(WF + "Participant"), NamedNode(WF + "System"))
+_TYPE, _NAME = NamedNode(RDF + "type"), NamedNode(WF + "name")
+_NUMBERS = (NamedNode(WF + "capacity"), NamedNode(WF + "level"))
+
+
+def checked_names(
+    core: Core, triples: list[Triple], replaced: str | None, problems: list[Problem]
+) -> list[Triple]:
+    """Check what is said of participants, and give the names of those that have none."""
+    names: dict[Any, set[str]] = {}
+    for subject, predicate, value in triples:
+        if predicate == _NAME and isinstance(value, Literal):
+            names.setdefault(subject, set()).add(value.value)
+        elif predicate == _NAME:
+            problems.append(Problem(f"wf:name takes text in quotes, not {value}", str(subject)))
+        elif predicate in _NUMBERS and not _is_count(decode(value)):
+            message = f"wf:{last_part(predicate.value)} takes a whole number, not {value}"
+            problems.append(Problem(message, str(subject)))
+    staying = {
+        NamedNode(iri): person.name
+        for iri, person in core.actors.participants.items()
+        if not (replaced and core.store.match(iri, _TYPE.value, None, replaced))
+    }
+    problems += _renamings(core, names, staying)
+    taken: dict[str, Any] = {name: who for who, name in staying.items()}
+    people: list[Any] = [t.subject for t in triples if t.predicate == _TYPE and t.object in _PEOPLE]
+    added = []
+    for who in dict.fromkeys(people):
+        if who in staying:
+            continue
+        if who not in names and not isinstance(who, BlankNode):
+            names[who] = {last_part(who.value)}
+            added.append(Triple(who, _NAME, Literal(last_part(who.value))))
+        name, *more = names.get(who) or [""]
+        if more or not name.strip() or len(name) > limits.NAME_CHARACTERS:
+            problems.append(Problem('a participant has one wf:name, such as "ann"', str(who)))
+        elif taken.setdefault(name, who) != who:
+            message = f"{taken[name]} is also named '{name}'; give one of them another wf:name"
+            problems.append(Problem(message, str(who)))
+    return added
+
+
+def _is_count(number: object) -> bool:
+    return type(number) is int and number >= 0
+
+
+def _renamings(
+    core: Core, names: dict[Any, set[str]], staying: dict[NamedNode, str]
+) -> Iterator[Problem]:
+    """A second name for a task or a participant would change what history seems to say."""
+    for subject, given in names.items():
+        if subject in staying and given != {staying[subject]}:
+            message = f"it is the participant '{staying[subject]}', and can have no other wf:name"
+            yield Problem(message, str(subject))
+        elif isinstance(subject, NamedNode) and core.store.match(
+            subject.value, _NAME.value, None, LABEL_GRAPH
+        ):
+            yield Problem("it has its wf:name from a workflow; remove this one", str(subject))
+
+
+def name_deltas(core: Core, graph: str, lines: set[str], *, replace: bool) -> list[Delta]:
+    """Put the lines into the graph, so that each actor's name stands once, and outlasts it."""
+    naming = {text for text in lines if text.split(" ", 2)[1] == str(_NAME)}
+    named = {text.split(" ", 1)[0][1:-1] for text in naming}
+    of_actors = {text for text in naming if text.startswith(f"<{ACTOR}")}
+    back, kept = [], []
+    for quad in core.store.match(None, _NAME.value, None, ACTOR_GRAPH):
+        iri = str(decode(quad.subject))
+        if iri in named and not iri.startswith(ACTOR):
+            back.append(str(quad.triple))
+    for quad in core.store.match(None, _NAME.value, None, graph) if replace else ():
+        who = decode(quad.subject)
+        if who not in named and select(core.store, "has-acted", who=who):
+            kept.append(str(quad.triple))
+    return [
+        Delta(graph, lines - of_actors, exact=False, clear=replace),
+        Delta(ACTOR_GRAPH, [*of_actors, *kept], back, exact=False),
+    ]
