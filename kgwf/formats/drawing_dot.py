@@ -2,10 +2,13 @@
 
 import html
 import re
+import subprocess
+import sys
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from threading import Lock
 
-from kgwf.errors import KgwfError
+from kgwf.errors import KgwfError, missing_extra
 from kgwf.formats.drawing_sketch import COLOURS, INK, STROKES, Edge, Node, Sketch
 
 _FONT = 'fontname="Helvetica,Arial,sans-serif"'
@@ -16,6 +19,16 @@ _STYLES = {
     "cancel": " style=dashed arrowhead=tee constraint=false",
     "undo": " style=dotted arrowhead=open",
 }
+
+_SECONDS = 20
+_SMALL = 150  # nodes and arrows
+# The limits on Graphviz's passes cost a little tidiness, and save most of its time.
+_CHILD = """
+import sys, pygraphviz
+graph = pygraphviz.AGraph(string=sys.stdin.buffer.read().decode())
+graph.graph_attr.update(nslimit=2, nslimit1=2, mclimit=0.5)
+sys.stdout.buffer.write(graph.draw(format="svg", prog="dot"))
+"""
 
 _graphviz = Lock()  # the library keeps its state in globals
 
@@ -38,18 +51,40 @@ def to_dot(sketches: Sequence[Sketch]) -> str:
 
 def to_svg(sketches: Sequence[Sketch]) -> str:
     try:
-        import pygraphviz
+        import pygraphviz  # noqa: F401
     except ImportError:
-        raise KgwfError(
-            "drawing SVG needs the extra 'draw': pip install 'kgwf[draw]'. "
-            "The formats mermaid and dot work without it."
-        ) from None
-    with _graphviz:
-        svg: str = (
-            pygraphviz.AGraph(string=to_dot(sketches)).draw(format="svg", prog="dot").decode()
-        )
+        lack = missing_extra("drawing SVG", "draw")
+        raise KgwfError(f"{lack}. The formats mermaid and dot work without it.") from None
+    large = sum(len(sketch.nodes) + len(sketch.edges) for sketch in sketches) > _SMALL
+    svg = (_lay_out_apart if large else _lay_out)(to_dot(sketches))
     # Without its prolog it can stand in a page too. The titles would show internal ids on hover.
     return re.sub(r"<title>[^<]*</title>\n?|<!--[^<]*?-->\n?", "", svg[svg.index("<svg") :])
+
+
+def _lay_out(dot: str) -> str:
+    import pygraphviz
+
+    with _graphviz:
+        svg: bytes = pygraphviz.AGraph(string=dot).draw(format="svg", prog="dot")
+    return svg.decode()
+
+
+@lru_cache(maxsize=8)
+def _lay_out_apart(dot: str) -> str:
+    """Graphviz holds Python's lock, and on a large net would stop every thread for seconds."""
+    try:
+        return subprocess.run(
+            [sys.executable, "-P", "-c", _CHILD],
+            input=dot.encode(),
+            capture_output=True,
+            timeout=_SECONDS,
+            check=True,
+        ).stdout.decode()
+    except (subprocess.SubprocessError, OSError):
+        raise KgwfError(
+            f"Graphviz could not lay this net out within {_SECONDS} seconds. "
+            "Draw it in the format dot, and lay that out yourself."
+        ) from None
 
 
 def _indented(lines: Sequence[str]) -> Iterator[str]:
@@ -93,7 +128,7 @@ def _node(node: Node) -> str:
     label = f"<table {table}><tr>{cells}</tr></table>"
     look = 'shape=box style="rounded,filled" margin="0.05,0.02" height=0.45'
     look += " peripheries=2" if node.shape == "subnet" else ""
-    look += " penwidth=2" if node.status else ""
+    look += f" penwidth=2 class={node.status}" if node.status else ""
     return f"{node.id} [{look} {paint} label=<{label}>]"
 
 

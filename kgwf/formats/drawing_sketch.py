@@ -37,6 +37,7 @@ STROKES = {
 INK = "#1c2330"
 
 _EDGE_WIDTH = 26
+_NOTE_LINES = 6
 _CANCEL_ARROWS = 5  # more would hide the flow, so they are listed in the task instead
 
 
@@ -121,7 +122,7 @@ def sketch(net: Net, id: str, state: NetState, notes: Mapping[tuple[str, str], s
             node.details += _wrap("cancels " + ", ".join(listed), 30)
         if task.undo:
             edges.append(Edge(here, tasks[task.undo], "undo", ["undo"]))
-        for line in notes.get((net.name, task.name), "").splitlines():
+        for line in notes.get((net.name, task.name), "").splitlines()[:_NOTE_LINES]:
             node.details += _wrap(line, 36)
     return Sketch(id, " ".join(_wrap(net.label or net.name, 80)), nodes, edges)
 

@@ -16,6 +16,7 @@ from kgwf.operations.past import When, case_at
 from kgwf.operations.workflows import check_file
 from kgwf.runtime.parts import ENABLED, Activity
 from kgwf.runtime.state import Case
+from kgwf.text import brief
 
 Format = Literal["mermaid", "dot", "svg"]
 
@@ -36,9 +37,13 @@ def draw(
     notes = {} if notes is None else notes
     if not isinstance(notes, Mapping) or not all(isinstance(n, str) for n in notes.values()):
         raise DataError(f"`notes` is a mapping of task names to texts, not {notes!r:.60}")
+    with core.reading():
+        is_workflow = workflow_or_case in core.specs.current or not _is_hex(workflow_or_case)
+    if is_workflow and at is not None:
+        raise DataError(f"`at` goes with the id of a case, not with {brief(workflow_or_case)}")
     past = None if at is None else case_at(core, workflow_or_case, at)
     with core.reading():
-        if not past and (workflow_or_case in core.specs.current or not _is_hex(workflow_or_case)):
+        if is_workflow:
             spec, live = core.specs.named(workflow_or_case), None
         else:
             spec, live = _running(past or find_case(core, workflow_or_case))

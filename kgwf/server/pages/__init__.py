@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, quote
 
 from fastapi import FastAPI
 from starlette.requests import Request
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from kgwf.server.service import Service
 
 _FIELDS = 10_000  # of one form
-_HEADINGS = {403: "Not open to you", 404: "Not found", 409: "Not possible now"}
 
 
 def install(app: FastAPI, service: "Service") -> None:
@@ -55,13 +54,11 @@ def _error_page(service: "Service", request: Request, error: KgwfError, status: 
     with suppress(KgwfError):
         who = service.principal(request)
     visit = Visit(service, request, who, {})
-    if status == 401:
-        failed = request.url.path == "/sign-in"
-        wanted = f"{request.url.path}?{request.url.query}".removesuffix("?")
-        after = "/" if failed or request.method != "GET" else wanted
-        response = visit.render("sign-in", message=str(error) if failed else None, after=after)
-    else:
-        heading = _HEADINGS.get(status, "That did not work")
-        response = visit.render("problem", heading=heading, message=str(error))
+    if status != 401:
+        return visit.problem(error, status)
+    failed = request.url.path == "/sign-in"
+    wanted = f"{quote(request.scope['path'])}?{request.url.query}".removesuffix("?")
+    after = "/" if failed or request.method != "GET" else wanted
+    response = visit.render("sign-in", message=str(error) if failed else None, after=after)
     response.status_code = status
     return response

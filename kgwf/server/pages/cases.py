@@ -17,7 +17,7 @@ def cases(visit: Visit) -> Response:
     if wanted := visit.query.get("id", "").strip():
         return visit.redirect(url("cases", visit.engine.case(wanted).id))
     chosen = {name: visit.query.get(name) or None for name in ("workflow", "status")}
-    found = visit.paged(lambda **window: visit.engine.cases(**chosen, **window))
+    found = visit.paged(lambda **window: visit.engine.cases(**chosen, **window, newest_first=True))
     titles = {each.name: title(each) for each in workflows(visit)}
     statuses = [word(status) for status in CASE_STATUSES]
     return visit.render("cases", cases=found, titles=titles, statuses=statuses, **chosen)

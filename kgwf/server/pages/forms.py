@@ -116,6 +116,10 @@ def values(sent: Mapping[str, str], *, only_changed: bool = False) -> dict[str, 
     return found
 
 
+def entered(sent: Mapping[str, str]) -> dict[str, str]:
+    return {key.split(":", 2)[-1]: t for key, t in sent.items() if key.startswith("value:") and t}
+
+
 def typed(text: str, kind: str = "") -> Any:
     """Without a type, the engine reads the text; only lists and objects must be told from it."""
     if kind in _TYPE_IRIS:

@@ -1,16 +1,15 @@
 """Incidents, and their repairs."""
 
-from contextlib import suppress
 from typing import Any
 
 from starlette.responses import Response
 
-from kgwf.errors import ConflictError, KgwfError, NotFoundError
+from kgwf.errors import KgwfError, NotFoundError
 from kgwf.server.pages import forms
 from kgwf.server.pages.visit import Visit, page, url
 from kgwf.views import Case, Incident, Variable
 
-_DONE = {"retry": "Tried again.", "skip": "Skipped.", "cancel": "Cancelled."}
+_DONE = {"retry": "It is tried again.", "skip": "It was skipped.", "cancel": "It was cancelled."}
 
 
 @page("/incidents", needs="incidents")
@@ -25,28 +24,37 @@ def incident(visit: Visit, case_id: str, id: str) -> Response:
     case = visit.engine.case(case_id)
     found = next((each for each in case.incidents if each.id == id), None)
     if found is None:
-        return visit.redirect(url("cases", case.id), "That incident is no longer open.")
+        notice = "That incident is no longer open." + " Nothing was done." * bool(visit.error)
+        return visit.redirect(url("cases", case.id), notice, bad=bool(visit.error))
     variables, data = _variables(visit, case, found)
     fields = forms.fields(variables, data, visit.form)
     return visit.render("incident", incident=found, case=case, fields=fields)
 
 
-def _variables(visit: Visit, case: Case, incident: Incident) -> tuple[list[Variable], Any]:
-    """Those of the net in which it arose. Of a sub-net's, only the history tells."""
+def _variables(
+    visit: Visit, case: Case, incident: Incident
+) -> tuple[list[Variable], dict[str, Any]]:
+    """Those of the net in which it arose. Of a sub-net's, the item's inputs are known."""
     if "/" not in (incident.path or ""):
         versions = visit.engine.workflows(all_versions=True)
         declared = next(each.variables for each in versions if each.version == case.version)
         return declared, case.data
-    with suppress(ConflictError, NotFoundError):
-        data = visit.engine.item(incident.item).data
-        return forms.variables_of(data), data
-    return [], {}
+    events = [event for event in visit.engine.history(case.id) if event.item == incident.item]
+    opened = max((event.step for event in events if event.type == "IncidentOpened"), default=1)
+    before = visit.engine.case(case.id, at=max(1, opened - 1)).items
+    data: dict[str, Any] = next((item.data for item in before if item.id == incident.item), {})
+    for event in events:
+        if event.type == "DataSet" and event.step >= opened:
+            data |= event.data
+    return forms.variables_of(data), data
 
 
 @page("/incidents/{case_id}/{id}", post=True)
 def repair(visit: Visit, case_id: str, id: str) -> Response:
     action = visit.form.get("action", "")
     try:
+        if action not in _DONE:
+            raise NotFoundError("an incident can be retried, skipped or cancelled")
         if action != "cancel":
             _fix_data(visit, case_id, id)
         visit.once().resolve(id, action)
@@ -55,7 +63,8 @@ def repair(visit: Visit, case_id: str, id: str) -> Response:
     left = visit.engine.incidents(case_id)
     again = next((each for each in left if (each.path or "") == visit.form.get("path")), None)
     if again and action == "retry":
-        return visit.redirect(url("incidents", again.case, again.id), "Tried again, in vain.")
+        there = url("incidents", again.case, again.id)
+        return visit.redirect(there, "It was tried again, and has failed again.", bad=True)
     return visit.redirect(url("cases", case_id), _DONE[action])
 
 

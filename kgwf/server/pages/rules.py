@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
 
 from starlette.responses import Response
 
 from kgwf.errors import ExpressionError, KgwfError, NotFoundError
 from kgwf.rules.tree import ACTIONS, SELECTION
-from kgwf.rules.views import Rule, RuleOutcome, RuleTree
+from kgwf.rules.views import Rule, RuleChange, RuleOutcome, RuleTree
 from kgwf.server.pages import forms
 from kgwf.server.pages.visit import Visit, page, url
 from kgwf.views import Variable, Workflow
@@ -35,7 +34,7 @@ def _outline(tree: RuleTree) -> Iterator[tuple[Rule, bool, int]]:
 
 
 def _variables(tree: RuleTree, workflows: list[Workflow]) -> list[Variable]:
-    """Those that the conditions name, and those without which no case exists."""
+    """Those of its workflows, and any other that a condition or a cornerstone names."""
     users = {use.workflow for use in tree.used_by}
     declared = {v.name: v for each in workflows if each.name in users for v in each.variables}
     named = [name for rule in tree.rules for name in re.findall(r"\?(\w+)", rule.when or "")]
@@ -61,6 +60,7 @@ def tree(visit: Visit, name: str, outcome: RuleOutcome | None = None) -> Respons
         fields=forms.fields(_variables(found, workflows), {}, visit.form),
         outcome=outcome,
         tried=dict(outcome.path) if outcome else {},
+        places=[(rule.name, rule.name) for rule in found.rules],
         selects=selects,
         choices=choices if selects else [*choices, *ACTIONS],
     )
@@ -85,13 +85,15 @@ def edit(visit: Visit, name: str) -> Response:
     return visit.redirect(url("rules", name), notice)
 
 
-def _add(visit: Visit, name: str) -> Any:
+def _add(visit: Visit, name: str) -> RuleChange:
     given = {key: text.strip() or None for key, text in visit.form.items()}
     then = [word for part in (given.get("then") or "").split(",") if (word := part.strip())]
     rule = (given.get("when"), then)
-    named = {"name": given.get("name")}
+    change: RuleChange
     with visit.blaming("when", ExpressionError):
         if case := given.get("case"):
-            return visit.once().correct_rules(case, *rule, tree=name, **named)
-        at, if_true = given.get("at") or "", given.get("branch") != "false"
-        return visit.once().add_rule(name, *rule, at=at, if_true=if_true, **named)
+            change = visit.once().correct_rules(case, *rule, tree=name, name=given.get("name"))
+        else:
+            place = {"at": given.get("at"), "if_true": given.get("branch") != "false"}
+            change = visit.once().add_rule(name, *rule, **place, name=given.get("name"))
+    return change

@@ -40,7 +40,7 @@ def words(name: str) -> str:
 def span(seconds: float) -> str:
     """A length of time in its two largest units."""
     left = round(abs(seconds))
-    counts = []
+    counts: list[tuple[int, str]] = []
     for unit, size in _UNITS:
         count, left = divmod(left, size)
         if count or counts:

@@ -1,10 +1,12 @@
 """A case's events as the steps that people read."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import groupby
 from typing import Any
+from urllib.parse import unquote
 
 from kgwf.server.pages import showing
 from kgwf.views import Event
@@ -18,13 +20,15 @@ _QUIET = frozenset(
         "JoinHeld",
         "JoinReleased",
         "LeaseEnded",
+        "TaskProposed",
         "TimerSet",
         "TokensRemoved",
         "TokensTaken",
         "UndoRecorded",
     }
 )
-_TOLD = ("reason", "errorCode", "message", "resolution", "worklet")
+_TOLD = ("reason", "errorCode", "message", "resolution")  # the first that it has
+_NAMED = {"chose": " to ", "assignee": " to ", "worklet": ": "}  # facts that hold IRIs
 
 
 @dataclass
@@ -50,11 +54,13 @@ def moments(events: Iterable[Event]) -> list[Moment]:
     for step, group in groupby(events, lambda event: event.step):
         whole = list(group)
         finished = {event.item for event in whole if event.type == "TaskCompleted"}
+        stalled = {event.item for event in whole if event.type == "IncidentOpened"}
         told = [
             event
             for event in whole
             if event.type not in _QUIET
             and not (event.type == "TaskStarted" and event.item in finished)
+            and not (event.type == "TaskFailed" and event.item in stalled)
         ] or whole
         actor = next((event.actor for event in whole if event.actor), None)
         lines = [_line(event) for event in told[:_LINES]]
@@ -66,8 +72,16 @@ def _line(event: Event) -> Line:
     what = showing.words(event.type)
     if event.task:
         what = what.removeprefix("Task ").removeprefix("Activity ").lower()
-    why = " · ".join(showing.text(event.details[fact]) for fact in _TOLD if fact in event.details)
+    for fact, link in _NAMED.items():
+        if fact in event.details and event.type != "TaskClaimed":
+            what += link + _names(event.details[fact])
+    why = next((showing.text(event.details[fact]) for fact in _TOLD if fact in event.details), "")
     trouble = event.type in ("IncidentOpened", "TaskFailed") or "unverified" in event.details
     if "unverified" in event.details:
         what += " (unverified)"
     return Line(event.task, what, why, event.data, trouble)
+
+
+def _names(iris: str | list[str]) -> str:
+    each = iris if isinstance(iris, list) else [iris]
+    return ", ".join(unquote(re.split("[#/:]", str(iri))[-1]) for iri in each)

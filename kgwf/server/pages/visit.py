@@ -3,7 +3,7 @@
 import json
 import secrets
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from hashlib import sha256
 from itertools import count
@@ -17,7 +17,7 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from kgwf.errors import DataError, KgwfError
 from kgwf.remote.problems import status_of
-from kgwf.server.pages import showing
+from kgwf.server.pages import forms, showing
 
 if TYPE_CHECKING:
     from kgwf.server.rights import Principal
@@ -35,6 +35,8 @@ _SECTIONS = (
     ("/rules", "Rules", "rule_trees"),
     ("/console", "SPARQL", "query"),
 )
+
+_HEADINGS = {403: "Not open to you", 404: "Not found", 409: "Not possible now"}
 
 Handler = TypeVar("Handler", bound=Callable[..., Response])
 
@@ -145,20 +147,27 @@ class Visit:
             response.delete_cookie(_NOTICE)
         return response
 
-    def redirect(self, to: str, notice: str = "") -> Response:
+    def redirect(self, to: str, notice: str = "", *, bad: bool = False) -> Response:
         response = RedirectResponse(to, 303)
         if notice:
-            words = quote(showing.cut(notice, 200))
+            words = ("-" if bad else "+") + quote(showing.cut(notice, 200), safe="")
             response.set_cookie(_NOTICE, words, max_age=30, httponly=True, samesite="strict")
         return response
 
     def refuse(self, error: KgwfError, handler: Callable[..., Response], *parts: str) -> Response:
-        """Show the form's page again, with the input kept; if that page is gone, only the error."""
+        """Show the form's page again, with the input kept; if that page is gone, both as text."""
         self.error = error
-        try:
+        with suppress(KgwfError):
             return handler(self, *parts)
-        except KgwfError:
-            raise error from None
+        self.error = None
+        return self.problem(error, status_of(error))
+
+    def problem(self, error: KgwfError, status: int) -> Response:
+        heading = _HEADINGS.get(status, "That did not work")
+        typed = forms.entered(self.form)
+        response = self.render("problem", heading=heading, message=str(error), typed=typed)
+        response.status_code = status
+        return response
 
     @contextmanager
     def blaming(self, field: str, kind: type[KgwfError] = KgwfError) -> Iterator[None]:

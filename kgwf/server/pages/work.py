@@ -77,7 +77,7 @@ def choose(visit: Visit) -> Response:
 
 
 def workflow_named(visit: Visit, name: str) -> Workflow:
-    for workflow in visit.engine.workflows():
+    for workflow in workflows(visit):
         if workflow.name == name:
             return workflow
     raise NotFoundError(f"no workflow is named {name!r:.80}")

@@ -1,26 +1,27 @@
-// Every page works without this. It adds the moving slider, live cases and Ctrl+Enter.
+// Every page works without this. It adds the moving slider, live cases, local times and keys.
 "use strict";
 
 const POLL_MS = 2000;
 const slider = document.querySelector("#at");
 let wanted = null; // the address to show next; while one loads, only the last wish is kept
 let loading = false;
+let renaming;
 
 function adopt(html) {
   const page = new DOMParser().parseFromString(html, "text/html");
   for (const old of document.querySelectorAll("[data-changes]")) {
     const fresh = page.getElementById(old.id);
     if (!fresh || old.querySelector("details[open]")) continue; // someone may be typing there
-    const focused = old.contains(document.activeElement) && document.activeElement.id;
+    const focused = old.contains(document.activeElement) && document.activeElement;
     const { scrollLeft, scrollTop } = old;
     old.replaceWith(fresh);
     fresh.scrollTo(scrollLeft, scrollTop);
-    if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
+    if (focused) (document.getElementById(focused.id) ?? slider).focus({ preventScroll: true });
   }
   const steps = page.querySelector("#at");
   slider.max = steps.max;
   slider.value = steps.getAttribute("value");
-  fitNet();
+  polish();
 }
 
 async function show(address) {
@@ -40,7 +41,9 @@ async function show(address) {
         return;
       }
       adopt(html);
-      history.replaceState(null, "", document.querySelector("[data-live]")?.dataset.live ?? asked);
+      const shown = document.querySelector("[data-live]")?.dataset.live ?? asked;
+      clearTimeout(renaming); // browsers limit how often the address may change
+      renaming = setTimeout(() => history.replaceState(null, "", shown), 400);
     } catch {
       if (!polling) location.assign(asked); // a poll just tries again when the server is back
     }
@@ -48,13 +51,18 @@ async function show(address) {
   loading = false;
 }
 
-// A net shrinks to fit, but only as far as it can be read. Beyond that it scrolls.
-function fitNet() {
+function polish() {
+  const style = { dateStyle: "medium", timeStyle: "short" };
+  for (const time of document.querySelectorAll("time[data-local]")) {
+    time.title ||= time.textContent;
+    time.textContent = new Date(time.dateTime).toLocaleString(undefined, style);
+  }
+  // A net shrinks to fit, but only as far as it can be read. Beyond that it scrolls.
   const svg = document.querySelector(".net svg");
   if (svg) svg.style.minWidth = `${svg.viewBox.baseVal.width * 0.85}px`;
 }
 
-fitNet();
+polish();
 const net = document.querySelector(".net");
 const busy = net?.querySelector(".incident") ?? net?.querySelector(".started, .enabled");
 if (busy) {
