@@ -105,6 +105,10 @@ def _program(
             help="Refuse a launch while this many cases are open.",
         ),
     ] = None,
+    hooks: Annotated[
+        Path | None,
+        Option(metavar="FILE.py", envvar="KGWF_HOOKS", help="A function for each `wf:hook` name."),
+    ] = None,
     version: Annotated[
         bool, Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
     ] = False,
@@ -119,6 +123,7 @@ def _program(
         registry.folder(repository, "$KGWF_SNAPSHOTS") if repository else None,
         default_timeout=options.duration(default_timeout, "--default-timeout"),
         max_open_cases=max_open_cases,
+        hooks=hooks,
     )
     session = registry.with_shared(defaults, json, store, snapshots, idempotency_key)
     if url is None and store is None:

@@ -11,6 +11,7 @@ from typing import TypeVar
 
 from kgwf import Engine, NotFoundError
 from kgwf.cli import output
+from kgwf.cli.handlers import read_handlers
 from kgwf.errors import StoreLockedError, missing_extra
 from kgwf.remote import connect, locating
 
@@ -26,6 +27,7 @@ class Session:
     default_timeout: timedelta | None = None
     max_open_cases: int | None = None
     url: str | None = None
+    hooks: Path | None = None
 
     @property
     def repository(self) -> Path:
@@ -42,6 +44,7 @@ class Session:
             "--snapshots": self.snapshots and self.snapshots.absolute(),
             "--default-timeout": self.default_timeout,
             "--max-open-cases": self.max_open_cases,
+            "--hooks": self.hooks and self.hooks.absolute(),
         }
         return {option: str(value) for option, value in given.items() if value is not None}
 
@@ -69,7 +72,8 @@ class Session:
                 f"there is no store at {self.store}. `kgwf load FILE` or `kgwf run FILE` makes "
                 "one; --store DIR or $KGWF_STORE names another."
             )
-        return Engine(
+        hooks = read_handlers([self.hooks]) if self.hooks else {}
+        engine = Engine(
             self.store,
             workers=workers,
             snapshots=self.snapshots,
@@ -77,6 +81,9 @@ class Session:
             default_timeout=self.default_timeout,
             max_open_cases=self.max_open_cases,
         )
+        for name, function in hooks.items():
+            engine.hook(name)(function)
+        return engine
 
     def _through_server(self, workers: int) -> Engine | None:
         theirs: dict[str, str] = {}

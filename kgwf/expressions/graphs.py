@@ -93,6 +93,8 @@ class Column:
         return self.select.text
 
     def evaluate(self, values: Mapping[str, Value], world: World) -> Value | None:
+        # What a column held before must not narrow the query.
+        values = {name: v for name, v in values.items() if name not in self.select.columns}
         terms = [row[self.position] for row in _rows(self.select.pattern, values, world)]
         found = [None if term is None else decode(term) for term in terms]
         if self.gathers:

@@ -8,7 +8,7 @@ from kgwf.core.core import Core
 from kgwf.core.finding import find_case
 from kgwf.core.lookups import select
 from kgwf.core.transaction import Transaction
-from kgwf.operations import breakers
+from kgwf.operations import breakers, shifts
 from kgwf.runtime import assigning, parts, staffing
 from kgwf.runtime.parts import Activity, short
 from kgwf.runtime.state import Case
@@ -119,6 +119,8 @@ def _handler_wait(transaction: Transaction, item: Activity) -> str:
         )
     if task.handler in transaction.core.handlers:
         return f"'{item.path}' is ready for its handler '{task.handler}'; `run` will call it"
+    if (relay := shifts.relay_of(transaction.core)) and task.handler:
+        return f"'{item.path}' {relay.explain(task.handler)}"
     return (
         f"'{item.path}' waits for the handler '{task.handler}', which is not registered here; "
         "register it, let a worker lease the item, or complete it by hand"

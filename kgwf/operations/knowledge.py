@@ -52,6 +52,8 @@ def load_data(
 def install(core: Core, source: "Source", name: str, *, replace: bool) -> views.Knowledge:
     graph = KNOWLEDGE + segment(checked_text(name, "a graph's name"))
     problems = [problem for problem in source.warnings if not problem.warning]
+    if not (source.triples or source.prefixes):  # as a failed export leaves it
+        problems.append(Problem("the file is empty; to empty a graph, use `remove_data`"))
     triples = _without_workflows(source)
     with core.transaction() as transaction:
         triples += directory.checked_names(core, triples, graph if replace else None, problems)

@@ -65,7 +65,7 @@ def candidates(core: Core, case_id: str | None, actor: str | None, *, suspended:
         found = _of_cases(cases, suspended)
     else:
         found = _listed(core, who)
-    return (each for each in found if who is None or _is_for(core, *each, who))
+    return (each for each in found if who is None or is_for(core, *each, who))
 
 
 def _order(found: tuple[Case, Activity]) -> tuple[int, str]:
@@ -108,7 +108,7 @@ def _listed(core: Core, who: Iri | None) -> Found:
     return merge(found, own, key=_order) if own else found
 
 
-def _is_for(core: Core, case: Case, item: Activity, who: Iri) -> bool:
+def is_for(core: Core, case: Case, item: Activity, who: Iri) -> bool:
     if holder := item.facts.get("holder"):
         return core.actors.name(holder) == core.actors.name(who)
     task = item.task

@@ -1,5 +1,6 @@
 """Holds an item's data to its task's SHACL shape."""
 
+import re
 import threading
 from functools import lru_cache
 from string import Template
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     import rdflib
 
 _FOCUS = OWN + "outputs"
+_LITERAL = re.compile(r'Literal\("([^"]*)"[^()]*\)')  # as pySHACL's own messages show a value
 _VALIDATING = threading.Lock()  # pySHACL writes to the graph of shapes
 
 
@@ -66,7 +68,7 @@ def check(step: Step, item: Activity, outputs: Writes) -> None:
     for result in results:
         if report.value(result, rdflib.SH.resultSeverity) == rdflib.SH.Violation:
             name = names.get(str(report.value(result, rdflib.SH.resultPath)), "")
-            message = str(report.value(result, rdflib.SH.resultMessage))
+            message = _LITERAL.sub(r"\1", str(report.value(result, rdflib.SH.resultMessage)))
             fields[name] = "; ".join(sorted(filter(None, [fields.get(name), message])))
     if fields:
         said = "; ".join(

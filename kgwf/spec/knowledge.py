@@ -1,5 +1,6 @@
 """What a task asks of the knowledge graph, what it changes there, and the shape of its outputs."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from urllib.parse import unquote
 
@@ -10,7 +11,7 @@ from kgwf.expressions.base import Expression
 from kgwf.expressions.graphs import Column, GraphUpdate, Select
 from kgwf.model import Task
 from kgwf.spec.data import own_names
-from kgwf.spec.graph import Node, as_text, quoted
+from kgwf.spec.graph import Graph, Node, as_text, closest, quoted
 from kgwf.spec.variables import View
 from kgwf.vocab import OWN, RDF, VAR
 
@@ -59,6 +60,32 @@ def _columns(value: Node | Literal, view: View) -> list[tuple[str, Expression]]:
     view.used_prefixes.update(select.prefixes)
     lists = {name for name, v in view.variables.items() if v and v.type == RDF + "JSON"}
     return [(name, Column(select, n, name in lists)) for n, name in enumerate(select.columns)]
+
+
+def check_task_shapes(graph: Graph) -> None:
+    """Only on loading, as it takes pySHACL, which passes over a misspelt term in silence."""
+    for task in graph.nodes.values():
+        for shape in task.values("shape"):
+            if isinstance(shape, Node):
+                for fault in sorted(set(_faults(_shape(shape, task)))):
+                    task.refuse(f"in its shape, {fault}")
+
+
+def _faults(text: str) -> Iterator[str]:
+    import rdflib
+    from pyshacl.entrypoints import meta_validate
+
+    shapes = rdflib.Graph().parse(data=text, format="nt")
+    known = [str(term).removeprefix(_SH) for term in dir(rdflib.SH)] + ["and", "in", "not", "or"]
+    for term in {str(p).removeprefix(_SH) for p in shapes.predicates() if str(p).startswith(_SH)}:
+        if term not in (*known, "class"):
+            meant = closest(term, known)
+            yield f"sh:{term} is not a term of SHACL" + f"; did you mean sh:{meant}?" * bool(meant)
+    _, report, _ = meta_validate(shapes, inference=None)
+    for result in report.objects(None, rdflib.SH.result):
+        path = str(report.value(result, rdflib.SH.resultPath))
+        term = path.replace(_SH, "sh:") if path.startswith(_SH) else "a part"
+        yield f"{term} is not valid SHACL: {report.value(result, rdflib.SH.resultMessage)!s:.200}"
 
 
 def _check_paths(shape: Node, task: Node, view: View) -> None:

@@ -8,6 +8,7 @@ from pyoxigraph import NamedNode
 
 from kgwf.spec import language
 from kgwf.spec.graph import TYPE, Graph, Node, closest, local_name
+from kgwf.spec.knowledge import check_task_shapes
 from kgwf.spec.layout import NETS, NODES, is_node
 from kgwf.vocab import GIVEN, OWN, SET, VAR, WF
 
@@ -30,6 +31,7 @@ def check_terms(graph: Graph) -> None:
             _check_places(node, kinds, own)
     for node in nodes:
         _check_posing(node)
+    check_task_shapes(graph)
 
 
 def _leave_out_participants(graph: Graph) -> None:

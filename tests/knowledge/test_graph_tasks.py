@@ -45,7 +45,7 @@ def test_a_guard_asks_the_cases_history(bench):
 def test_a_select_sets_variables(bench):
     know(bench, "ex:acme ex:n 5 ; ex:tag 'b', 'a' . ex:zeta ex:n 6, 7 .")
     selects = '"SELECT ?n { ?s ex:n ?n }", "SELECT ?all { ?s ex:tag ?all } ORDER BY ?all"'
-    data = bench.launch(ONE % f"wf:select {selects}").do("a").case.data
+    data = bench.launch(ONE % f"wf:select {selects}", {"n": 1, "all": []}).do("a").case.data
     assert (data["n"], data["all"]) == (5, ["a", "b"])
     assert "n" not in bench.again("w", {"s": EX + "other", "n": 1}).do("a").case.data
     [incident] = bench.again("w", {"s": EX + "zeta"}).do("a").case.incidents

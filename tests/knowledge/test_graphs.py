@@ -84,6 +84,15 @@ def test_a_workflow_cannot_pose_as_state_either(bench, remark):
         bench.load(NET + remark)
 
 
+def test_an_empty_file_wipes_nothing(bench):
+    path = bench.file("ex:a ex:p 1 .", "data.ttl")
+    bench.engine.load_data(path)
+    path.write_text("")
+    with pytest.raises(SpecError, match="the file is empty"):
+        bench.engine.load_data(path)
+    assert graphs(bench) == [("data", 1)]
+
+
 def test_participants_in_a_workflows_file(bench):
     people = """:ann a wf:Participant ; wf:name "ann" ; wf:hasRole "boss" ; wf:capacity 2 ;
         wf:hasCapability [ wf:name "law" ; wf:level 2 ] . ex:acme a ex:Supplier ."""

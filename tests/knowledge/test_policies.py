@@ -42,6 +42,12 @@ def test_a_shape_refuses_with_its_messages_and_changes_nothing(bench):
     assert run.do("a", n="9.5", s=EX + "acme").case.status == "completed"
 
 
+def test_a_shape_with_no_message_still_says_what_is_wrong(bench):
+    run = bench.launch(NET + ":a wf:shape [ sh:property [ sh:path var:n ; sh:minInclusive 5 ] ] .")
+    with pytest.raises(DataError, match=r"n: Value is not >= 5$"):
+        run.do("a", n=1)
+
+
 def test_a_handler_is_held_to_the_shape(bench):
     bench.engine.handler("h")(lambda item: {"n": 10})
     run = bench.launch(NET + SHAPE + ':a wf:handler "h" .')
@@ -55,6 +61,8 @@ def test_a_handler_is_held_to_the_shape(bench):
         (":Nothing", "names no SHACL shape"),
         ("[ sh:property [ sh:path var:m ; sh:minCount 1 ] ]", "wf:shape"),
         ("[ sh:property [ sh:path ex:n ; sh:maxInclusive 1 ] ]", "no variable"),
+        ("[ sh:property [ sh:path var:n ; sh:maxInclusiv 1 ] ]", "did you mean sh:maxInclusive"),
+        ('[ sh:property [ sh:path var:n ; sh:minCount "1" ] ]', "sh:minCount is not valid SHACL"),
         ('[ sh:sparql [ sh:select "SELECT $this {}" ] ]', "SHACL Core"),
     ],
 )
