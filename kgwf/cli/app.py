@@ -36,6 +36,7 @@ MODULES = (
     "querying",
     "archive",
     "serving",
+    "workers",
 )
 for _module in MODULES:
     import_module(f"kgwf.cli.{_module}")

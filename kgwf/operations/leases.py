@@ -18,7 +18,7 @@ from kgwf.core.viewing import item_view
 from kgwf.errors import DataError, StoreError
 from kgwf.operations import breakers
 from kgwf.operations.commands import command
-from kgwf.operations.shifts import THIS_PROCESS, Job, shifts_of
+from kgwf.operations.shifts import RELAYED, THIS_PROCESS, Job, relay_of, shifts_of
 from kgwf.runtime import failures
 from kgwf.runtime import items as decide
 from kgwf.runtime.parts import case_id_of
@@ -127,16 +127,23 @@ def give_back(core: Core, job: Job) -> None:
         transaction.step(case, lambda step: step.emit("LeaseEnded", case.activities[job.iri]))
 
 
+def lose(core: Core, iri: Iri) -> None:
+    """The worker that has this item has vanished."""
+    if case_id_of(iri) not in core.broken:
+        with isolated(core, iri) as transaction:
+            case = finding.find_case(core, case_id_of(iri))
+            if (item := case.activities.get(iri)) and "lease" in item.facts:
+                transaction.step(case, lambda step: failures.lose_lease(step, item))
+
+
 def take_up_orphans(core: Core) -> None:
     """Free the items of a process before this one, or of an interrupted run. Hold the lock."""
     leased = core.indexes.find("worker", THIS_PROCESS)
+    if not relay_of(core):
+        leased = leased + core.indexes.find("worker", RELAYED)
     in_hand = {job.iri for shift in shifts_of(core) for job in shift.jobs}
     for iri in [iri for _, iri in leased if iri not in in_hand]:
-        if case_id_of(iri) not in core.broken:
-            with isolated(core, iri) as transaction:
-                case = finding.find_case(core, case_id_of(iri))
-                if (item := case.activities.get(iri)) and "lease" in item.facts:
-                    transaction.step(case, lambda step: failures.lose_lease(step, item))
+        lose(core, iri)
 
 
 def _span(core: Core, given: Any, what: str) -> timedelta:
@@ -165,8 +172,8 @@ def lease(
     and a result with the old lease is refused.
     """
     worker = checked_text(worker, "a worker's name")
-    if worker == THIS_PROCESS:
-        raise DataError(f"the name '{THIS_PROCESS}' is the engine's own; give the worker another")
+    if worker in (THIS_PROCESS, RELAYED):
+        raise DataError(f"the name '{worker}' is the engine's own; give the worker another")
     if isinstance(handlers, str) or not isinstance(handlers, Collection):
         raise DataError(f"`handlers` must be a list of names, not {handlers!r:.60}")
     if type(limit) is not int or limit < 1:

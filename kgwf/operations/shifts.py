@@ -1,8 +1,8 @@
-"""Which items the engine's own handlers have in hand. The engine's lock guards all of this."""
+"""Which items this process answers for. The engine's lock guards all of this."""
 
 from collections import deque
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 from weakref import WeakKeyDictionary
 
 from kgwf import views
@@ -11,6 +11,7 @@ from kgwf.runtime.items import lease_token
 from kgwf.values import Iri
 
 THIS_PROCESS = "kgwf"  # the worker's name for handlers that the engine runs itself
+RELAYED = "kgwf-celery"  # and for those that a relay has passed on
 
 
 class Job(NamedTuple):
@@ -55,3 +56,17 @@ _SHIFTS: WeakKeyDictionary[Core, set[Shift]] = WeakKeyDictionary()
 
 def shifts_of(core: Core) -> set[Shift]:
     return _SHIFTS.setdefault(core, set())
+
+
+class Relay(Protocol):
+    """Passes items on to other processes. Their leases have no timer: it keeps the watch."""
+
+    def explain(self, handler: str) -> str:
+        """What a ready item waits for, as a sentence without its subject."""
+
+
+RELAYS: WeakKeyDictionary[Core, Relay] = WeakKeyDictionary()
+
+
+def relay_of(core: Core) -> Relay | None:
+    return RELAYS.get(core)

@@ -1,0 +1,89 @@
+"""Running handlers on Celery: the workers, and the options with which `serve` feeds them."""
+
+import os
+import socket
+from contextlib import AbstractContextManager, nullcontext
+from typing import Annotated
+
+import typer
+from typer import BadParameter, Option
+
+from kgwf import Engine
+from kgwf.cli import options, output
+from kgwf.cli.registry import Panel, command
+from kgwf.cli.session import Session
+from kgwf.cli.working import HandlerFiles
+
+_BROKER = Option(
+    "--celery",
+    metavar="BROKER_URL",
+    envvar="KGWF_CELERY",
+    help="Celery's broker, such as redis://HOST:6379/0.",
+)
+Broker = Annotated[str | None, _BROKER]
+Routes = Annotated[
+    list[str] | None,
+    Option("--route", metavar="HANDLER=QUEUE", help="Its Celery queue, if not `kgwf`. Repeatable."),
+]
+Lease = Annotated[
+    str,
+    Option("--celery-lease", metavar="DURATION", help="A worker this silent loses its item."),
+]
+
+
+def dispatching(
+    engine: Engine, broker: str | None, routes: list[str] | None, lease: str
+) -> AbstractContextManager[object]:
+    if broker is None:
+        if routes:
+            raise BadParameter("it needs --celery BROKER_URL.", param_hint="--route")
+        return nullcontext()
+    from kgwf.workers import Dispatcher
+
+    length = options.duration(lease, "--celery-lease")
+    return Dispatcher(engine, broker, routes=options.pairs(routes, "--route"), lease=length)
+
+
+@command(Panel.WORKERS)
+def worker(
+    session: Session,
+    celery: Annotated[str, _BROKER],
+    handlers: HandlerFiles = None,
+    queues: Annotated[
+        list[str] | None,
+        Option("--queue", metavar="QUEUE", help="Serve this queue, not `kgwf`. Repeatable."),
+    ] = None,
+    concurrency: Annotated[
+        int, Option(metavar="N", min=1, max=1000, help="How many handlers may run at once.")
+    ] = 4,
+) -> None:
+    """Run handlers for `kgwf serve --celery`, on any machine. It needs no store.
+
+    After Ctrl-C or SIGTERM, handlers that have begun may finish.
+    """
+    from kgwf.workers import broker, files, messages, register
+
+    if not handlers:
+        raise BadParameter("name the file with the handlers to run.", param_hint="--handlers")
+    queues = queues or [messages.QUEUE]
+    if not all(queue.strip() for queue in queues):
+        raise BadParameter("it is empty; name a queue.", param_hint="--queue")
+    app = broker.make_app(celery)
+    register(app, files.read_handlers(handlers))
+    if broker.is_overridden(app, celery):
+        raise BadParameter(
+            "a $CELERY_BROKER_… variable names another; unset it.", param_hint="--celery"
+        )
+    output.note(f"Working on Celery's {', '.join(map(repr, queues))}. Ctrl-C stops it.")
+    running = app.Worker(
+        hostname=f"kgwf-{os.getpid()}@{socket.gethostname()}",
+        queues=queues,
+        concurrency=concurrency,
+        quiet=True,
+        without_gossip=True,
+        without_heartbeat=True,
+        without_mingle=True,  # the engine refuses a revoked ticket anyway
+        redirect_stdouts=False,
+    )
+    running.start()
+    raise typer.Exit(running.exitcode or 0)

@@ -1,0 +1,10 @@
+"""Runs handlers on Celery. Importing this does not import Celery.
+
+The queues hold only tickets. A worker that gets one claims its item from the engine, and the lease
+begins then. So waiting costs an item nothing, and a ticket may come twice, or late, without harm.
+"""
+
+from kgwf.workers.dispatcher import Dispatcher
+from kgwf.workers.task import register
+
+__all__ = ["Dispatcher", "register"]

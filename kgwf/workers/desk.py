@@ -1,0 +1,129 @@
+"""The engine's side of the talk with workers. Hold the engine's lock for all of it.
+
+Heartbeats are kept in memory, so a long task adds nothing to history. After a restart each lease
+starts with its full time, and a result that came meanwhile is taken.
+"""
+
+import logging
+from dataclasses import dataclass
+from typing import Any
+
+from kgwf.core import codec
+from kgwf.core.core import Core
+from kgwf.core.viewing import item_view
+from kgwf.operations import breakers, handlers, leases
+from kgwf.operations.shifts import RELAYED, Job
+from kgwf.runtime.parts import short
+from kgwf.workers.messages import ANSWERS, Report
+from kgwf.workers.offers import Offers
+
+log = logging.getLogger("kgwf")
+
+
+@dataclass
+class Loan:
+    job: Job
+    heard_at: float
+    claim: Report | None = None  # not known of a lease from before a restart
+
+
+class Desk:
+    def __init__(self, core: Core, offers: Offers) -> None:
+        self._core = core
+        self._offers = offers
+        self._loans: dict[str, Loan] = {}
+        self.unknown: set[str] = set()  # handlers that the last worker to try did not have
+
+    def adopt(self, now: float) -> None:
+        core = self._core
+        for _, iri in core.indexes.find("worker", RELAYED):
+            for case in core.sound_cases([iri]):
+                item = item_view(core, case, case.activities[iri])
+                self._loans[iri] = Loan(Job(item.handler or "", "", iri, item.lease, item), now)
+
+    def hear(self, reports: list[Report], now: float) -> list[tuple[str, dict[str, Any]]]:
+        """The answers, each with its queue. Send them only once the commits are on disk."""
+        given_up = {report.call for report in reports if report.kind == "release"}
+        answers = []
+        for report in reports:
+            if report.kind == "claim" and report.answers.startswith(ANSWERS):
+                item = self._grant(report, now, waits=report.call not in given_up)
+                answers.append((report.answers, {"call": report.call, "item": item}))
+            elif report.kind == "unknown":
+                self._note_unknown(report)
+            elif loan := self._loan(report):
+                self._hear_of(loan, report, now)
+            elif report.kind == "result":
+                log.info(
+                    "the result of item %.8r comes too late, and is dropped", short(report.item)
+                )
+        return answers
+
+    def _grant(self, claim: Report, now: float, *, waits: bool) -> Any:
+        core, offer = self._core, self._offers.take(claim.item, claim.ticket, now)
+        if not (waits and offer and offer.stands(core)):
+            return None
+        self.unknown.discard(offer.ready.handler)
+        if offer.ready.guarded:
+            with core.transaction(wait=False) as transaction:
+                if breakers.room(transaction, offer.ready.guarded) == 0:
+                    return None
+        item = leases.take(core, offer.ready.iri, RELAYED, None)
+        if item:
+            self._loans[claim.item] = Loan(Job(*offer.ready, item.lease, item), now, claim)
+        return codec.freeze(item)
+
+    def _note_unknown(self, report: Report) -> None:
+        """Its offer stays, and is renewed as if the ticket were lost."""
+        offer = self._offers.get(report.item)
+        if offer and offer.ready.handler not in self.unknown:
+            self.unknown.add(handler := offer.ready.handler)
+            log.warning("a worker of the queue '%s' has no handler '%s'", offer.queue, handler)
+
+    def _loan(self, report: Report) -> Loan | None:
+        loan = self._loans.get(report.item)
+        if loan is None or report.lease == loan.job.lease:
+            return loan
+        # A worker that never got its answer does not know the lease.
+        return loan if loan.claim and loan.claim.call == report.call else None
+
+    def _hear_of(self, loan: Loan, report: Report, now: float) -> None:
+        if report.kind == "beat":
+            loan.heard_at = now
+        elif report.kind == "result":
+            del self._loans[report.item]
+            handlers.record(self._core, loan.job, _outcome(report))
+        elif report.kind == "release":
+            del self._loans[report.item]
+            if loan.job.is_wanted(self._core):
+                leases.give_back(self._core, loan.job)
+
+    def forgive(self, now: float) -> None:
+        """No one could be heard while the broker was down."""
+        for loan in self._loans.values():
+            loan.heard_at = now
+
+    def review(self, silent_since: float) -> None:
+        """Forget the leases that have ended otherwise, and end those of silent workers."""
+        core = self._core
+        leased = {iri for _, iri in core.indexes.find("worker", RELAYED)}
+        for iri, loan in list(self._loans.items()):
+            if iri not in leased:
+                del self._loans[iri]
+                self._offers.void += [loan.claim.ticket] if loan.claim else []
+            elif loan.heard_at < silent_since:
+                del self._loans[iri]
+                if loan.job.is_wanted(core):
+                    leases.lose(core, loan.job.iri)
+
+
+def _outcome(report: Report) -> handlers.Outcome:
+    if report.code:
+        return handlers.Outcome(code=report.code, message=report.message or None)
+    try:
+        outputs = codec.thaw(report.content)  # it makes only the types that it lists
+        if outputs is None or isinstance(outputs, dict):
+            return handlers.Outcome(outputs)
+    except Exception:
+        log.debug("unreadable outputs", exc_info=True)
+    return handlers.Outcome(code="InvalidOutput", message="the worker's outputs cannot be read")

@@ -1,0 +1,63 @@
+"""What goes over the broker. All of it is JSON.
+
+ticket   engine to a Celery queue   an item is ready
+report   worker to the engine       it claims the item, is still at it, is done or gives up
+answer   engine to that worker      the item, or that it is not to be run
+"""
+
+import json
+from typing import Any, Literal, NamedTuple
+
+from kgwf.errors import DataError
+
+TASK = "kgwf.run"
+QUEUE = "kgwf"
+ANSWERS = "kgwf.answers."
+REPORTS = "kgwf.reports."
+MESSAGE_BYTES = 64 * 2**20
+
+
+class Ticket(NamedTuple):
+    """The keyword arguments of the Celery task."""
+
+    item: str  # its IRI
+    handler: str
+    reports: str  # the queue that its engine reads
+    seconds: float  # of silence, after which a lease is lost
+
+
+class Report(NamedTuple):
+    # A "tick" is the engine's note to itself.
+    kind: Literal["claim", "beat", "result", "release", "unknown", "tick"]
+    item: str = ""
+    call: str = ""  # names one run of the Celery task
+    ticket: str = ""  # the Celery task's id
+    answers: str = ""  # the queue that the worker reads
+    lease: str = ""
+    code: str = ""  # of a failure
+    message: str = ""
+    content: Any = None
+
+
+# Not kombu's JSON, which turns an object with the keys __type__ and __value__ into another type.
+def encode(message: dict[str, Any]) -> bytes:
+    return json.dumps(message, separators=(",", ":"), allow_nan=False).encode()
+
+
+def decode(body: bytes | str) -> dict[str, Any]:
+    try:
+        message = json.loads(body)
+    except (ValueError, TypeError, RecursionError):
+        message = None
+    if not isinstance(message, dict):
+        raise DataError("it is not a JSON object")
+    return message
+
+
+def read_report(body: bytes | str) -> Report:
+    """Fields that it does not know are passed over, so that workers may be newer."""
+    fields = {name: value for name, value in decode(body).items() if name in Report._fields}
+    texts = [value for name, value in fields.items() if name != "content"]
+    if "kind" not in fields or not all(isinstance(text, str) for text in texts):
+        raise DataError("it is not a report")
+    return Report(**fields)
