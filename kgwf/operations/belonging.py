@@ -18,7 +18,7 @@ def is_for(core: Core, item_id: str, name: str) -> bool:
     with core.reading():
         case, iri = finding.locate(core, item_id, "item")
         item = finding.activity(core, case, iri)
-        return item.is_item and worklists._is_for(core, case, item, core.actors.iri(name))
+        return item.is_item and worklists.is_for(core, case, item, core.actors.iri(name))
 
 
 def is_leased_to(core: Core, item_id: str, name: str) -> bool:

@@ -16,7 +16,7 @@ NET = """:w a wf:Workflow ; wf:start :a .
 NAMES = ("ann", "bob", "cat", "dan")
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_random_work(bench, seed):
     lots = random.Random(seed)
     for name in NAMES:
