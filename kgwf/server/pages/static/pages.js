@@ -13,9 +13,7 @@ function adopt(html) {
     const fresh = page.getElementById(old.id);
     if (!fresh || old.querySelector("details[open]")) continue; // someone may be typing there
     const focused = old.contains(document.activeElement) && document.activeElement;
-    const { scrollLeft, scrollTop } = old;
     old.replaceWith(fresh);
-    fresh.scrollTo(scrollLeft, scrollTop);
     if (focused) (document.getElementById(focused.id) ?? slider).focus({ preventScroll: true });
   }
   const steps = page.querySelector("#at");
@@ -58,17 +56,18 @@ function polish() {
     time.textContent = new Date(time.dateTime).toLocaleString(undefined, style);
   }
   // A net shrinks to fit, but only as far as it can be read. Beyond that it scrolls.
-  const svg = document.querySelector(".net svg");
-  if (svg) svg.style.minWidth = `${svg.viewBox.baseVal.width * 0.85}px`;
+  const net = document.querySelector(".net");
+  if (!net) return;
+  const svg = net.querySelector("svg");
+  svg.style.minWidth = `${svg.viewBox.baseVal.width * 0.85}px`;
+  const busy = svg.querySelector(".incident") ?? svg.querySelector(".started, .enabled");
+  if (!busy) return;
+  const [box, frame] = [busy.getBoundingClientRect(), net.getBoundingClientRect()];
+  const middle = (start, size) => box[start] + box[size] / 2 - frame[start] - frame[size] / 2;
+  net.scrollBy(middle("left", "width"), middle("top", "height"));
 }
 
 polish();
-const net = document.querySelector(".net");
-const busy = net?.querySelector(".incident") ?? net?.querySelector(".started, .enabled");
-if (busy) {
-  const [box, frame] = [busy.getBoundingClientRect(), net.getBoundingClientRect()];
-  net.scrollLeft = box.left + box.width / 2 - frame.left - frame.width / 2;
-}
 
 if (slider) {
   slider.addEventListener("input", () => show(`${slider.form.action}?at=${slider.value}`));
