@@ -43,19 +43,6 @@ class RemoteEngine:
         self._following.tell()
         return result
 
-    def lease(
-        self, handlers: list[str], worker: str | None = None, **options: Any
-    ) -> list[views.Item]:
-        """The server ends a long wait early, so this asks again."""
-        began, wait = monotonic(), options.get("wait")
-        while True:
-            items = self._command("lease", {"handlers": handlers, "worker": worker, **options})
-            if items or not isinstance(wait, timedelta):
-                return list(items)
-            options["wait"] = wait - timedelta(seconds=monotonic() - began)
-            if options["wait"] <= timedelta():
-                return []
-
     def export(self, format: str, path: str | PathLike[str]) -> None:
         with closing(self._connections.stream("export_chunks", {"format": format})) as chunks:
             exporting.write_file(path, chunks)
@@ -125,6 +112,16 @@ def _content(path: str | PathLike[str]) -> dict[str, str]:
     return {"content": encoded, "encoding": "base64", "filename": fspath(path)}
 
 
+def _long_poll(engine: RemoteEngine, name: str, arguments: dict[str, Any]) -> Any:
+    """The server ends a long wait early, so this asks again."""
+    began, wait = monotonic(), arguments["wait"]
+    while not (found := engine._command(name, arguments)):
+        arguments["wait"] = wait - timedelta(seconds=monotonic() - began)
+        if arguments["wait"] <= timedelta():
+            break
+    return found
+
+
 def _method(name: str, operation: Operation) -> Callable[..., Any]:
     streams = get_origin(operation.signature.return_annotation) is Generator
 
@@ -137,6 +134,8 @@ def _method(name: str, operation: Operation) -> Callable[..., Any]:
             return engine._connections.stream(name, arguments)
         if operation.kind == "view":
             return engine._connections.call(name, arguments)
+        if isinstance(arguments.get("wait"), timedelta):
+            return _long_poll(engine, name, arguments)
         return engine._command(name, arguments, engine._once)
 
     return method

@@ -3,8 +3,10 @@
 import json
 import logging
 from collections.abc import Collection
+from email.utils import formatdate
+from functools import lru_cache
 from ipaddress import ip_address
-from time import perf_counter
+from time import perf_counter, time
 from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers
@@ -35,6 +37,11 @@ _HEADERS = {
 _STRANGERS_BYTES = 2**16  # until a request has shown its credential
 
 
+@lru_cache(1)
+def _date(second: int) -> bytes:
+    return formatdate(second, usegmt=True).encode()
+
+
 def is_for_programs(path: str) -> bool:
     return path.startswith("/api/") or path in ("/api", "/sparql", "/metrics", "/openapi.json")
 
@@ -63,6 +70,7 @@ class Guards:
                 status, given = message["status"], list(message.get("headers", ()))
                 names = {name for name, _ in given}
                 message["headers"] = given + [h for h in _HEADERS.items() if h[0] not in names]
+                message["headers"].append((b"date", _date(int(time()))))
             await send(message)
 
         async def receive_within_limit() -> Message:

@@ -7,11 +7,10 @@ from typing import Any, get_origin
 from pydantic import TypeAdapter
 
 from kgwf import __version__, limits
-from kgwf.formats import results
 from kgwf.operations import exporting
 from kgwf.operations.methods import Operation
 from kgwf.remote import problems
-from kgwf.server import arguments
+from kgwf.server import arguments, query_process
 from kgwf.server.rights import rights_for
 
 Json = dict[str, Any]
@@ -86,7 +85,7 @@ def _path(name: str, operation: Operation, schemas: Json) -> Json:
     parameters = arguments.parameters_of(operation)
     summary, _, rest = (inspect.getdoc(operation.function) or name).partition("\n\n")
     if _streams(operation):
-        content = {media_type: {} for media_type in exporting.MEDIA_TYPES.values()}
+        content: Json = {media_type: {} for media_type in exporting.MEDIA_TYPES.values()}
     else:
         content = {"application/json": {"schema": schemas.pop("return")}}
     common = {
@@ -156,7 +155,7 @@ def _others() -> Json:
     sparql = get(
         "sparql",
         "Answer a query by the SPARQL 1.1 Protocol.",
-        {media_type: {} for media_type in results.MEDIA_TYPES.values()},
+        {media_type: {} for media_type in query_process.MEDIA_TYPES.values()},
         ("query", "query", True),
         ("default-graph-uri", "query", False),
         ("named-graph-uri", "query", False),

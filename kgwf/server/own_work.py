@@ -99,8 +99,12 @@ def _cases(call: Call) -> Any:
     window = page(given.get("limit"), given.get("offset", 0))
     iris = belonging.cases_of(core, call.who.name)
     with core.reading():
-        found = map(case_view, core.sound_cases(iris[::-1] if given.get("newest_first") else iris))
-        found = (c for c in found if workflow in (None, c.workflow) and status in (None, c.status))
+        everything = map(
+            case_view, core.sound_cases(iris[::-1] if given.get("newest_first") else iris)
+        )
+        found = (
+            c for c in everything if workflow in (None, c.workflow) and status in (None, c.status)
+        )
         shown = list(islice(found, window.start, window.stop))
     return [_shown(call, case) for case in shown]
 

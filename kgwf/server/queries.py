@@ -53,8 +53,8 @@ class Queries:
         dataset: Mapping[str, list[str]] | None = None,
     ) -> Answer:
         """`formats` are by the kind of result, or for "any". Without them it gives rows."""
-        for format in (formats or {}).values():
-            results.render(Result("ask"), format)  # a wrong one is refused before any long work
+        if formats and "any" in formats:  # a wrong one is refused before any long work
+            results.render(Result("ask"), formats["any"])
         with self._turn(), ExitStack() as cleanup:
             store, now = self._core.store, self._core.now()
             if at is not None:

@@ -12,11 +12,15 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import pyoxigraph as ox
+
 from kgwf.core.codec import freeze
 from kgwf.errors import KgwfError, QueryError
 from kgwf.formats import results
 from kgwf.remote.problems import document
-from kgwf.store import Copy
+from kgwf.store import Copy, Result
+
+MEDIA_TYPES = results.MEDIA_TYPES | {"rdfxml": "application/rdf+xml"}
 
 
 def _answer(job: dict[str, Any]) -> dict[str, Any]:
@@ -25,7 +29,18 @@ def _answer(job: dict[str, Any]) -> dict[str, Any]:
     if not job["formats"]:
         return {"content": freeze(results.rows(result)), "format": None}
     format = job["formats"].get(result.kind, job["formats"].get("any"))
-    return {"content": format and results.render(result, format), "format": format}
+    return {"content": _render(result, format), "format": format}
+
+
+def _render(result: Result, format: str) -> str:
+    if format != "rdfxml":
+        return results.render(result, format)
+    # It is the only format of graphs that some clients ask for, such as rdflib's.
+    try:
+        triples = ox.parse(results.render(result, "ntriples"), ox.RdfFormat.N_TRIPLES)
+        return (ox.serialize(triples, format=ox.RdfFormat.RDF_XML) or b"").decode()
+    except (OSError, ValueError) as error:
+        raise QueryError(f"RDF/XML cannot hold this result ({error}). Ask for Turtle.") from None
 
 
 def _reply(job: dict[str, Any]) -> str:

@@ -1,9 +1,11 @@
 """A server on a thread of its own, for as long as a `with` block lasts."""
 
+import asyncio
 import os
 import socket
 import threading
 from collections.abc import Collection, Iterator, Mapping
+from concurrent.futures import Future
 from contextlib import contextmanager
 from ipaddress import ip_address
 
@@ -23,10 +25,12 @@ class _Server(uvicorn.Server):
     def __init__(self, config: uvicorn.Config) -> None:
         super().__init__(config)
         self.ready = threading.Event()
+        self.stopped: Future[None] = Future()
 
-    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
-        await super().startup(sockets)
+    async def main_loop(self) -> None:
+        """Uvicorn's own wakes ten times a second, to look for a stop and to set the Date header."""
         self.ready.set()
+        await asyncio.wrap_future(self.stopped)
 
     def run(self, sockets: list[socket.socket] | None = None) -> None:
         try:
@@ -41,7 +45,7 @@ def listen(host: str, port: int) -> socket.socket:
             host, port, type=socket.SOCK_STREAM, proto=socket.IPPROTO_TCP
         )[0]
         # asyncio turns off Nagle's delay only on a socket that names its protocol.
-        listener = socket.create_server(address[:2], family=family, backlog=2048)  # type: ignore[arg-type]
+        listener = socket.create_server(address[:2], family=family, backlog=2048)
         return socket.socket(family, kind, protocol, listener.detach())
     except (OSError, UnicodeError) as error:
         number = getattr(error, "errno", None) or 0
@@ -78,6 +82,7 @@ def serving(
         log_level="error",
         access_log=False,  # it would hold the tokens of sign-in links
         server_header=False,
+        date_header=False,
         timeout_keep_alive=_KEEP_ALIVE_SECONDS,
         timeout_graceful_shutdown=_GRACE_SECONDS,
     )
@@ -95,5 +100,5 @@ def serving(
     finally:
         service.bell.close()
         service.queries.close()
-        server.should_exit = True
+        server.stopped.set_result(None)
         thread.join()

@@ -4,19 +4,23 @@ import asyncio
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial, wraps
+from time import monotonic
 from typing import Any, TypeVar
 from urllib.parse import quote
 
 from starlette.requests import Request
 from starlette.responses import Response
 
+from kgwf import limits
 from kgwf.core.core import Core
 from kgwf.core.texts import checked_text
 from kgwf.engine import Engine
 from kgwf.errors import ForbiddenError, KgwfError
 from kgwf.operations import requests
+from kgwf.operations.leases import wakeful
 from kgwf.operations.methods import Operation
 from kgwf.operations.served import served
+from kgwf.operations.shifts import shifts_of
 from kgwf.server import own_work
 from kgwf.server.credentials import Credentials
 from kgwf.server.feed import Feed
@@ -108,7 +112,17 @@ class Service:
 
     def _run(self, core: Core) -> int:
         """Run the server's own handlers and due timers until nothing is due, and count them."""
-        return self.engine.run()
+        count, give_up = self.engine.run(), monotonic() + limits.WAIT_SECONDS
+        # Those that the server has begun by itself count too, as they would in `Engine.run`.
+        with wakeful(core) as wake:
+            while monotonic() < give_up and not self.bell.closing:
+                wake.clear()
+                with core.lock:
+                    if all(shift.is_abandoned(core) for shift in shifts_of(core)):
+                        break
+                wake.wait(give_up - monotonic())
+                count += self.engine.run()
+        return count
 
 
 def _like(operation: Operation, function: Callable[..., Any]) -> Callable[..., Any]:

@@ -8,16 +8,13 @@ from fastapi import FastAPI
 from starlette.requests import Request
 from starlette.responses import Response
 
-from kgwf.formats.results import MEDIA_TYPES
 from kgwf.remote.problems import RequestError
+from kgwf.server.query_process import MEDIA_TYPES
 from kgwf.server.service import Service
 
 # For each kind of result, its formats in the order of preference.
-OFFERED = {
-    "select": ("json", "xml", "csv", "tsv", "turtle", "ntriples"),
-    "ask": ("json", "xml", "csv", "tsv", "turtle", "ntriples"),
-    "graph": ("turtle", "ntriples", "json", "xml", "csv", "tsv"),
-}
+_TABLES, _GRAPHS = ("json", "xml", "csv", "tsv"), ("turtle", "ntriples", "rdfxml")
+_OFFERED = {"select": _TABLES + _GRAPHS, "ask": _TABLES + _GRAPHS, "graph": _GRAPHS + _TABLES}
 _ALSO = {"json": "application/json", "xml": "application/xml"}
 _FORM, _DIRECT = "application/x-www-form-urlencoded", "application/sparql-query"
 _READ_ONLY = "this endpoint is read-only; commands go through /api"
@@ -81,4 +78,4 @@ def _negotiated(accept: str) -> dict[str, str]:
 
     if not any(map(quality_of, MEDIA_TYPES)):
         raise RequestError(f"results come as one of: {', '.join(MEDIA_TYPES.values())}", 406)
-    return {kind: max(formats, key=quality_of) for kind, formats in OFFERED.items()}
+    return {kind: max(formats, key=quality_of) for kind, formats in _OFFERED.items()}

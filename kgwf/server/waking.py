@@ -25,7 +25,7 @@ class Bell(threading.Event):
     def close(self) -> None:
         """Tell those who wait to answer now, as the server is stopping."""
         self.closing = True
-        self.set()
+        self._core.wake()
 
     @contextmanager
     def listening(self) -> Iterator[asyncio.Event]:

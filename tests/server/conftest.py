@@ -1,3 +1,4 @@
+import time
 from contextlib import ExitStack
 
 import httpx
@@ -42,3 +43,17 @@ class Served:
 def served(bench):
     with ExitStack() as cleanup:
         yield Served(bench, cleanup)
+
+
+@pytest.fixture
+def until():
+    """`until(condition)` waits for another thread or process, and gives the condition's value."""
+
+    def wait(condition):
+        give_up = time.monotonic() + 60
+        while not (found := condition()):
+            assert time.monotonic() < give_up, "it did not happen"
+            time.sleep(0.01)
+        return found
+
+    return wait

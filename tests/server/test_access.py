@@ -1,0 +1,188 @@
+import logging
+import stat
+from os import PathLike
+
+import pytest
+from server.nets import LEAVE, PAY
+
+from kgwf import DataError, ForbiddenError, NotFoundError, limits
+from kgwf.operations import methods
+from kgwf.operations.served import served as offered
+from kgwf.server import own_work, rights
+from kgwf.server.service import Service
+
+
+@pytest.fixture
+def office(served):
+    served.load(LEAVE)
+    for name, roles in {"ann": [], "bob": [], "mia": ["manager"], "max": ["manager"]}.items():
+        served.engine.add_participant(name, roles)
+    return served
+
+
+def test_each_route_needs_a_token_and_its_right(served):
+    stranger, ann, bank = served.http(), served.http("ann"), served.http("bank", "worker")
+    for path in ("/openapi.json", "/sparql", "/metrics", "/api/events/stream", "/api/nothing"):
+        assert stranger.get(path).status_code == 401
+    for path in ("/sparql?query=ASK{}", "/metrics", "/api/events/stream"):
+        assert (ann.get(path).status_code, bank.get(path).status_code) == (403, 403)
+    opened = {ann: set(), bank: set()}
+    for name in served.service.operations:
+        assert stranger.post(f"/api/{name}").status_code == 401
+        for client, names in opened.items():
+            if client.post(f"/api/{name}").status_code != 403:
+                names.add(name)
+    assert opened[bank] == {"lease", "extend_lease", "end_lease", "complete", "fail", "run"}
+    assert opened[ann] == rights.OWN["participant"]
+    assert not opened[ann] & {"load", "add_rule", "resolve", "query", "skip", "add_token"}
+    assert set().union(*rights.OWN.values()) == own_work.CHECKS.keys()
+    assert set().union(*rights.WIDE.values()) - served.service.operations.keys() == {"metrics"}
+    watched = rights.WIDE["observer"] - {"metrics"}
+    assert {served.service.operations[name].kind for name in watched} == {"view"}
+
+
+def test_a_new_operation_is_served_to_admins_unless_it_takes_a_path(bench, monkeypatch):
+    def double(core, number: int) -> int:
+        return 2 * number
+
+    def peek(core, source: str | PathLike[str]) -> str:
+        return ""
+
+    for function in (double, peek):
+        monkeypatch.setitem(
+            methods.OPERATIONS, function.__name__, methods.Operation("view", function)
+        )
+    assert "peek" not in offered()
+    service = Service(bench.engine)
+    assert service.as_user(rights.Principal("a", frozenset({"admin"}))).double(4) == 8
+    everything_else = frozenset({*rights.OWN, *rights.WIDE})
+    with pytest.raises(ForbiddenError, match="right admin"):
+        service.as_user(rights.Principal("a", everything_else)).double(4)
+
+
+def test_a_participant_does_only_their_own_work_in_their_own_name(office):
+    ann, mia, max = map(office.connect, ("ann", "mia", "max"))
+    case = ann.launch("leave", {"days": 3}).id
+    [item] = mia.items()
+    assert ann.items() == ann.items(case) == []
+    for refused in (
+        lambda: ann.item(item.id),
+        lambda: ann.complete(item.id),
+        lambda: ann.complete(item.id, lease="1"),
+        lambda: ann.items(actor="mia"),
+        lambda: max.complete(item.id, actor="mia"),
+    ):
+        with pytest.raises(ForbiddenError):
+            refused()
+    with pytest.raises(NotFoundError, match="at least 8"):
+        ann.item(item.id[:1])
+    mia.claim(item.id)
+    with pytest.raises(ForbiddenError, match="someone else has taken it"):
+        max.complete(item.id)
+    assert mia.once("k").complete(item.id[:8]) == mia.once("k").complete(item.id[:8])
+    with pytest.raises(ForbiddenError):
+        mia.complete(office.engine.items()[0].id)  # it is a handler's
+    assert [receipt.actor for receipt in office.engine.receipts(case)] == ["ann", "mia", "mia"]
+
+
+def test_the_data_of_a_case_is_for_whoever_launched_it(office):
+    ann, bob, mia = map(office.connect, ("ann", "bob", "mia"))
+    data = {"days": 3, "reason": "an operation"}
+    case = ann.launch("leave", data, "L-1").id
+    assert [each.data for each in (ann.case(case), *ann.cases())] == [data, data]
+    assert bob.cases() == [] and bob.launch("leave", data, "L-1").data == {}
+    for view in (bob.case, bob.history, bob.why, bob.draw):
+        with pytest.raises(ForbiddenError, match="no part"):
+            view(case)
+    for _ in ("while it is offered", "after it is done"):
+        seen = [
+            mia.case(case),
+            mia.case(case, at=1),
+            *mia.cases(),
+            mia.history(case),
+            mia.why(case),
+        ]
+        assert case in str(seen) and "an operation" not in str([seen, mia.items(), mia.draw(case)])
+        for item in mia.items():
+            mia.complete(item.id)
+
+
+def test_a_worker_finishes_only_what_is_leased_to_it(served):
+    served.load(PAY)
+    served.engine.launch("pay")
+    bank, other = served.connect("bank", "worker"), served.connect("other", "worker")
+    with pytest.raises(ForbiddenError, match="lease"):
+        bank.complete(served.engine.items()[0].id)
+    [item] = bank.lease(["transfer"], "other")
+    with pytest.raises(ForbiddenError, match="another worker"):
+        other.complete(item.id, lease=item.lease)
+    assert bank.fail(item.id, "declined", lease=item.lease).actor == "bank"
+
+
+def test_tokens_are_hashed_private_and_revocable(served, caplog):
+    caplog.set_level(logging.DEBUG, "kgwf.server")
+    engine, directory = served.engine, served.service.core.store.directory
+    token = engine.add_token("ann")
+    browser = served.http()
+    assert browser.get("/sign-in", params={"token": token.secret}).status_code == 303
+    assert browser.get("/api/items").json() == []
+    engine.snapshot()
+    assert [each.secret for each in engine.tokens()] == [None]
+    for name in ("tokens.json", "server.json"):
+        assert stat.S_IMODE((directory / name).stat().st_mode) == 0o600
+    assert token.secret not in (directory / "tokens.json").read_text()
+    assert token.id not in "".join(engine.export_chunks("nquads"))
+    assert engine.query("ASK { ?s ?p ?o FILTER CONTAINS(STR(?o), 'ann') }", at="latest") is False
+    engine.revoke_token(token.id)
+    assert browser.get("/api/items").status_code == 401
+    ours = [record.getMessage() for record in caplog.records if record.name == "kgwf.server"]
+    assert "ann GET /sign-in 303" in str(ours) and token.secret not in str(ours)
+    with pytest.raises(DataError, match="Did you mean 'admin'"):
+        engine.add_token("ann", ["admn"])
+    with pytest.raises(NotFoundError):
+        engine.revoke_token("ann")
+
+
+def test_signing_in_leads_only_to_this_server(served):
+    browser, token = served.http(), served.token("ann")
+    assert browser.post("/sign-in", data={"token": "wrong"}).status_code == 401
+    targets = {"/cases?x=1": "/cases?x=1", "//a.invalid": "/", "/\\a.invalid": "/", "/\t/a": "/"}
+    for asked, target in targets.items():
+        answer = browser.post("/sign-in", data={"token": token, "next": asked})
+        assert answer.headers["location"] == target
+    assert {"httponly", "samesite=lax"} <= set(answer.headers["set-cookie"].lower().split("; "))
+    browser.post("/sign-out")
+    assert browser.get("/api/items").status_code == 401
+
+
+def test_other_sites_and_names_are_refused(served):
+    served.load(PAY)
+    browser = served.http()
+    browser.get(served.link("root", "admin"))
+
+    def launch(headers):
+        return browser.post("/api/launch", json={"workflow": "pay"}, headers=headers).status_code
+
+    for origin in ("http://a.invalid", "null", "http://127.0.0.1:1", "http://["):
+        assert launch({"origin": origin}) == 403
+    for site in ("cross-site", "same-site"):
+        link = {"sec-fetch-site": site, "sec-fetch-dest": "document"}
+        assert launch(link) == browser.get("/sparql?query=ASK{}", headers=link).status_code == 403
+        assert browser.get("/health", headers=link).status_code == 200
+    for host in ("a.invalid", "localhost.a.invalid:80", "127.0.0.1.a.invalid"):
+        assert launch({"host": host, "origin": f"http://{host}"}) == 421
+    assert served.engine.cases() == []
+    assert launch({"origin": served.url}) == launch({"sec-fetch-site": "same-origin"}) == 200
+    assert launch({"host": "[::1]:8000"}) == launch({"host": "LOCALHOST"}) == 200
+    policy = browser.get("/nothing").headers["content-security-policy"]
+    assert "script-src 'self';" in policy and "unsafe" not in policy
+
+
+def test_a_large_body_is_refused(served, monkeypatch):
+    monkeypatch.setattr(limits, "REQUEST_BYTES", 1000)
+    root = served.http("root", "admin")
+    root.headers["content-type"] = "application/json"
+    assert root.post("/api/stats", content=b" " * 1000).status_code == 200
+    assert root.post("/api/stats", content=b" " * 1001).status_code == 413
+    assert root.post("/api/stats", content=iter([b" " * 600] * 2)).status_code == 413  # no length
+    assert served.http().post("/sign-in", content=b" " * 100_000).status_code == 413

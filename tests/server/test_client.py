@@ -1,0 +1,178 @@
+import math
+import socket
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
+
+import pytest
+from server.nets import PAY, RULED, TYPES
+from support import PREFIXES
+
+from kgwf import ConflictError, DataError, Duration, Iri, KgwfError, SpecError, TaskError
+from kgwf.remote import connect, handling
+from kgwf.remote.problems import ServerError, SignInError
+
+
+def test_values_keep_their_types(served):
+    remote = served.connect()
+    remote.load(served.bench.file(TYPES))
+    data = {
+        "decimal": Decimal("0.1"),
+        "double": -math.inf,
+        "integer": 2**62,
+        "date": date(2030, 1, 2),
+        "time": time(9, 30),
+        "moment": datetime(2030, 1, 2, tzinfo=UTC),
+        "span": timedelta(hours=1),
+        "months": Duration(3),
+        "iri": Iri("https://example.org/a"),
+        "json": {"Decimal": "1", "dict": [Decimal("1.5"), None]},
+        "text": "2030-01-02 \0 😀",
+    }
+    found = remote.once("schlüssel\n😀").launch("types", data).data
+    assert {n: (v, type(v)) for n, v in found.items()} == {n: (v, type(v)) for n, v in data.items()}
+    assert served.engine.once("schlüssel\n😀").launch("types", data).id == remote.cases()[0].id
+
+
+def test_each_view_gives_what_the_engine_gives(served):
+    remote, engine = served.connect(), served.engine
+    remote.load(served.bench.file(PAY + RULED))
+    remote.snapshot("before")
+    case = remote.launch("pay", {"amount": 5}).id
+    remote.snapshot()
+    asked = {
+        "case": [case],
+        "why": [case],
+        "draw": [case],
+        "history": [case],
+        "receipts": [case],
+        "item": [engine.items()[0].id],
+        "verify": ["before"],
+        "diff": ["before"],
+        "query": ["trail", {"case": case}],
+        "query_text": ["ASK {}", "xml"],
+        "rules": ["tree"],
+        "rule_versions": ["tree"],
+        "try_rules": ["tree", {"amount": 5}],
+    }
+    for name, operation in served.service.operations.items():
+        if operation.kind == "view" and name not in ("events", "export_chunks"):
+            arguments = asked.get(name, [])
+            assert getattr(remote, name)(*arguments) == getattr(engine, name)(*arguments), name
+
+
+def test_errors_are_the_engines_own(served, tmp_path):
+    served.load(PAY)
+    broken = served.bench.file(":a a wf:Workflow ; wf:start :b .", "broken.ttl")
+    remote = served.connect()
+    for call in (
+        lambda engine: engine.load(broken),
+        lambda engine: engine.load(tmp_path / "brokn.ttl"),
+        lambda engine: engine.load_data(tmp_path),
+        lambda engine: engine.launch("pay", {"amount": "much"}),
+        lambda engine: engine.case("0"),
+        lambda engine: engine.query("ASK {"),
+        lambda engine: engine.export("xes", tmp_path / "no" / "folder.xes"),
+        lambda engine: engine.export_chunks("pdf"),
+        lambda engine: engine.on("TaskComplete", print),
+    ):
+        told = []
+        for engine in (served.engine, remote):
+            with pytest.raises(KgwfError) as raised:
+                call(engine)
+            told.append((type(raised.value), str(raised.value), vars(raised.value)))
+        assert told[0] == told[1]
+    with pytest.raises(DataError, match="'outputs'"):
+        remote.complete_many(["an id"])
+    with pytest.raises(ConflictError, match="serve --handlers"):
+        remote.hook("check")
+
+
+def test_files_are_read_and_written_by_the_client(served, tmp_path):
+    remote, file = served.connect(), tmp_path / "suppliers.ttl"
+    file.write_text(PREFIXES + 'ex:a rdfs:label "Müller" .', "utf-16")
+    assert remote.load_data(file).name == "suppliers"
+    remote.export("nquads", tmp_path / "all.nq")
+    assert "Müller" in (tmp_path / "all.nq").read_text("utf-8")
+    with pytest.raises(SpecError, match="suppliers.ttl"):
+        remote.load(file)
+
+
+def test_a_handler_keeps_its_lease_until_it_is_done(served, monkeypatch, until):
+    monkeypatch.setattr(handling, "LEASE", timedelta(seconds=0.3))
+    served.load(PAY)
+    worker, engine, calls = served.connect("bank", "worker"), served.engine, []
+    may_end = threading.Event()
+    with ThreadPoolExecutor() as pool:
+        working = pool.submit(worker.work)
+
+        @worker.handler("transfer")
+        def transfer(item):
+            calls.append(item.data["amount"])
+            if not item.data["amount"]:
+                raise TaskError("declined")
+            may_end.wait(60)
+            return {"ref": "r"}
+
+        try:
+            declined, paid = (engine.launch("pay", {"amount": n}).id for n in (0, 1))
+            until(lambda: len(calls) == 2 and engine.incidents())
+            for _ in range(2):
+                served.clock.advance(timedelta(seconds=0.2))
+                steps = engine.case(paid).steps
+                until(lambda: engine.case(paid).steps > steps)  # noqa: B023
+        finally:
+            worker.stop()
+            may_end.set()
+        assert working.result() == 2
+    assert (sorted(calls), engine.case(paid).data["ref"]) == ([0, 1], "r")
+    assert engine.case(declined).incidents[0].code == "declined"
+
+
+def test_a_subscriber_hears_of_others_commands_once_and_in_order(served, until):
+    served.load(PAY)
+    remote, engine, heard = served.connect(), served.engine, []
+    engine.launch("pay")
+    unsubscribe = remote.on("*", heard.append)
+    cases = [each.launch("pay").id for each in (engine, remote, engine)]
+    expected = [event for case in cases for event in engine.history(case)]
+    until(lambda: len(heard) >= len(expected))
+    unsubscribe()
+    remote.launch("pay")
+    assert heard == expected
+
+
+def test_one_connection_serves_and_no_proxy_is_asked(served, monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as proxy:
+        for name in ("http_proxy", "HTTP_PROXY", "ALL_PROXY"):
+            monkeypatch.setenv(name, f"http://127.0.0.1:{proxy.getsockname()[1]}")
+        remote, ports = served.connect(), set()
+        for _ in range(3):
+            assert remote.health()
+            with pytest.raises(KgwfError):
+                remote.case("0")
+            ports |= {each.sock.getsockname() for each, _ in remote._connections._idle}
+    assert len(ports) == 1
+
+
+def test_it_says_what_is_wrong_with_a_url_or_a_token(served, monkeypatch):
+    monkeypatch.delenv("KGWF_TOKEN", raising=False)
+    with pytest.raises(DataError, match="looks like") as raised:
+        connect(served.link("ann"))
+    assert "kgwf_" not in str(raised.value)
+    with connect(served.url) as remote, pytest.raises(SignInError, match="add-token"):
+        remote.items()
+    monkeypatch.setenv("KGWF_STORE", str(served.service.core.store.directory))
+    with connect(served.url) as remote:
+        assert remote.items() == []
+    with socket.socket() as deaf, pytest.raises(ServerError, match="cannot reach"):
+        deaf.bind(("127.0.0.1", 0))
+        connect(f"http://127.0.0.1:{deaf.getsockname()[1]}").items()
+
+
+def test_importing_loads_no_http():
+    code = "import sys, kgwf.cli.app; print({'http.client', 'fastapi', 'ssl'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

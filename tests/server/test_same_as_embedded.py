@@ -1,0 +1,61 @@
+"""Runs tests that were written for the embedded engine against a remote one."""
+
+import inspect
+from contextlib import ExitStack
+from importlib import import_module
+
+import pytest
+
+from kgwf import Engine
+from kgwf.operations.methods import OPERATIONS
+from kgwf.remote.engine import RemoteEngine
+from kgwf.server.running import listen, serving, url_of
+
+BORROWED = {}
+for module, names in BORROWED.items():
+    for name in names.split():
+        globals()[name] = getattr(import_module(module), name)
+
+
+class Behind(RemoteEngine):
+    """Made like an Engine; it starts a server for one, and talks to that."""
+
+    def __init__(self, store, clock, **options):
+        self._cleanup = cleanup = ExitStack()
+        engine = cleanup.enter_context(Engine(store, clock, **options))
+        listener = listen("127.0.0.1", 0)
+        url = url_of(listener)
+        service = cleanup.enter_context(serving(engine, listener, pages=False))
+        super().__init__(url, service.credentials.local_secret, workers=options.get("workers", 4))
+        self._core = engine._core  # for the tests that look inside
+
+    def close(self):
+        super().close()
+        self._cleanup.close()
+
+
+@pytest.fixture
+def bench(bench, monkeypatch):
+    monkeypatch.setitem(bench.reopen.__globals__, "Engine", Behind)
+    bench.reopen()
+    return bench
+
+
+def public(kind):
+    return {name: getattr(kind, name) for name in dir(kind) if not name.startswith("_")}
+
+
+def test_both_have_the_same_methods():
+    assert public(RemoteEngine).keys() == public(Engine).keys()
+
+
+@pytest.mark.parametrize("name", public(Engine))
+def test_a_method_has_the_same_parameters(name):
+    ours, theirs = (
+        list(inspect.signature(getattr(kind, name)).parameters.values())[1:]
+        for kind in (RemoteEngine, Engine)
+    )
+    assert [(p.name, p.kind, p.default) for p in ours] == [
+        (p.name, p.kind, p.default) for p in theirs
+    ]
+    assert name not in OPERATIONS or OPERATIONS[name].function.__name__ == name
