@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from typing import Any
 
 from starlette.responses import Response
 
 from kgwf.errors import ExpressionError, KgwfError, NotFoundError
 from kgwf.rules.tree import ACTIONS, SELECTION
-from kgwf.rules.views import Rule, RuleChange, RuleOutcome, RuleTree
+from kgwf.rules.views import Rule, RuleOutcome, RuleTree
 from kgwf.server.pages import forms
 from kgwf.server.pages.visit import Visit, page, url
 from kgwf.views import Variable, Workflow
@@ -85,15 +86,12 @@ def edit(visit: Visit, name: str) -> Response:
     return visit.redirect(url("rules", name), notice)
 
 
-def _add(visit: Visit, name: str) -> RuleChange:
+def _add(visit: Visit, name: str) -> Any:
     given = {key: text.strip() or None for key, text in visit.form.items()}
     then = [word for part in (given.get("then") or "").split(",") if (word := part.strip())]
     rule = (given.get("when"), then)
-    change: RuleChange
     with visit.blaming("when", ExpressionError):
         if case := given.get("case"):
-            change = visit.once().correct_rules(case, *rule, tree=name, name=given.get("name"))
-        else:
-            place = {"at": given.get("at"), "if_true": given.get("branch") != "false"}
-            change = visit.once().add_rule(name, *rule, **place, name=given.get("name"))
-    return change
+            return visit.once().correct_rules(case, *rule, tree=name, name=given.get("name"))
+        place = {"at": given.get("at"), "if_true": given.get("branch") != "false"}
+        return visit.once().add_rule(name, *rule, **place, name=given.get("name"))
