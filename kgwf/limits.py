@@ -44,3 +44,5 @@ QUERIES_AT_ONCE = 4
 QUERIES_WAITING = 16
 WAIT_SECONDS = 300  # of one long poll
 PAGE = 1_000  # rows of a list, where no limit is given
+DRAWING_SECONDS = 20  # to lay out one SVG
+MESSAGE_BYTES = 64 * 2**20  # the outputs that a Celery worker sends back

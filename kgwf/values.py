@@ -9,8 +9,9 @@ import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any, Self
 
 from kgwf import limits
@@ -148,11 +149,18 @@ def lexical(value: Value) -> str:
     return str(value) if type(value) is Iri else _LITERALS[type(value)][1](value)
 
 
+@lru_cache(maxsize=4096)  # the time of a step is in many of its quads, which soon go again
+def _encode_utc(moment: datetime) -> str:
+    return f'"{_moment(moment)}"^^<{XSD}dateTime>'
+
+
 def encode(value: Value) -> str:
     """A value as an N-Triples term, which is also a SPARQL term."""
     kind = type(value)
     if kind is Iri:
         return f"<{value}>"
+    if type(value) is datetime and value.tzinfo is UTC:
+        return _encode_utc(value)
     datatype, write, _ = _LITERALS[kind]
     text = write(value)
     if "\\" in text or '"' in text or "\n" in text or "\r" in text:

@@ -1,5 +1,6 @@
 """Namespaces, and the IRIs that the engine makes."""
 
+from functools import lru_cache
 from urllib.parse import quote
 
 WF = "https://w3id.org/kgwf#"
@@ -39,6 +40,7 @@ REQUEST_GRAPH = OWN + "requests"  # idempotency keys, with what their commands r
 LABEL_GRAPH = OWN + "labels"  # names and labels of the authors' IRIs, from the current versions
 
 
+@lru_cache(maxsize=4096)
 def segment(name: str) -> str:
     """Any text as one part of an IRI."""
     return quote(name, safe="")

@@ -73,12 +73,13 @@ class Transaction:
                 self.cases[case.id] = case
         if not step.events:
             return None
-        old_head = head_lines(case) if case.steps else []
+        old_head = case.head or (head_lines(case) if case.steps else [])
         self.serial += 1
         sealed, added, removed = seal(case, self.serial, step.events)
         self.sealed.append(sealed)
+        case.head = head_lines(case)
         self.deltas.append(
-            Delta(case.iri, added + head_lines(case), removed + old_head, lasting=sealed.lines)
+            Delta(case.iri, added + case.head, removed + old_head, lasting=sealed.lines)
         )
         if actor and actor not in core.actors.stored and actor not in self._actors:
             self._actors.add(actor)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from kgwf import limits, views
 from kgwf.core.core import Core, Handler
 from kgwf.core.texts import note
+from kgwf.core.transaction import Decision
 from kgwf.errors import ConflictError, DataError, ForbiddenError, TaskError
 from kgwf.operations.leases import isolated
 from kgwf.operations.shifts import Job
@@ -77,8 +78,11 @@ def _wait_for(awaitable: Awaitable[Any]) -> Any:
     return result
 
 
-def record(core: Core, job: Job, outcome: Outcome) -> None:
-    """A result that comes too late is dropped. The caller waits for the disk."""
+def record(core: Core, job: Job, outcome: Outcome, then: Decision | None = None) -> None:
+    """A result that comes too late is dropped. The caller waits for the disk.
+
+    `then` may add to the step of a completion.
+    """
     with isolated(core, job.iri) as transaction:
         case = core.case(case_id_of(job.iri))  # it may have been erased meanwhile
         if case:
@@ -92,11 +96,14 @@ def record(core: Core, job: Job, outcome: Outcome) -> None:
             code, message = outcome.code, outcome.message
             if code is None:
                 try:
-                    return decide.complete(step, item, outcome.outputs)
+                    decide.complete(step, item, outcome.outputs)
                 except (DataError, ConflictError) as error:
                     code, message = "InvalidOutput", str(error)
                 except ForbiddenError as error:
                     code, message = "Vetoed", str(error)
-            return decide.fail(step, item, f"{note(code)}"[: limits.NAME_CHARACTERS], note(message))
+            if code is not None:
+                decide.fail(step, item, f"{note(code)}"[: limits.NAME_CHARACTERS], note(message))
+            elif then:
+                then(step)
 
         transaction.step(case, end, core.actors.iri(f"handler:{item.task.handler}"))

@@ -10,17 +10,24 @@ import logging
 import threading
 from collections import Counter
 from contextvars import ContextVar
+from functools import partial
 from time import perf_counter
 
 from kgwf.clock import sleep
 from kgwf.core.core import Core
+from kgwf.core.transaction import Decision
+from kgwf.core.viewing import item_view
 from kgwf.errors import StoreError
 from kgwf.operations import handlers, leases, requests
 from kgwf.operations.shifts import THIS_PROCESS, Job, Run, Shift, shifts_of
+from kgwf.runtime import items
+from kgwf.runtime.settle import settle
+from kgwf.runtime.step import Step
 
 # A handler that has been this quick this often takes less time than handing it to a thread, or
 # than an fsync. Its items are taken in batches.
 QUICK_SECONDS, QUICK_CALLS, BATCH, BATCH_SECONDS = 0.0005, 8, 256, 0.1
+ROUNDS = 16
 
 _calling: ContextVar["Runner | None"] = ContextVar("calling", default=None)
 
@@ -150,6 +157,14 @@ class Runner:
     def _is_quick(self, handler: str) -> bool:
         return self._quick_calls.get(handler, 0) >= QUICK_CALLS
 
+    def _note_time(self, handler: str, took: float) -> None:
+        """One slightly slow call may be the scheduler's or the garbage collector's doing."""
+        calls = self._quick_calls.get(handler, 0)
+        if took < QUICK_SECONDS:
+            self._quick_calls[handler] = min(calls + 1, 2 * QUICK_CALLS)
+        else:
+            self._quick_calls[handler] = calls // 2 if took < BATCH_SECONDS else 0
+
     def _take(self, shift: Shift) -> None:
         core, run, jobs = self._core, shift.run, shift.jobs
         while len(jobs) < BATCH and run.takes_items and not (run.error or self._stops(run)):
@@ -169,7 +184,11 @@ class Runner:
             while shift.jobs and not self._closed:
                 self._do(shift)
                 with core.lock:
-                    self._take(shift)
+                    # Threads that share quick items only take the interpreter from each other.
+                    ready = self._next_ready()
+                    alone = shift.run.forever and len(self._shifts) == 1
+                    if alone or not (ready and self._is_quick(ready.handler)):
+                        self._take(shift)
             core.finish()
         except BaseException as error:
             if shift.run.takes_items:
@@ -187,9 +206,39 @@ class Runner:
                 self._core.wake()
 
     def _do(self, shift: Shift) -> None:
+        """Each round takes the successors of its items along, until others must have a turn."""
+        for left in reversed(range(ROUNDS)):
+            if not shift.jobs or self._closed:
+                return
+            self._do_round(shift, partial(self._take_successor, shift) if left else None)
+
+    def _take_successor(self, shift: Shift, step: Step) -> None:
+        """Start a quick item in the step that enables it, which halves the steps of a sequence."""
+        core, run = self._core, shift.run
+        if core.rules.any or run.error or not run.takes_items or self._stops(run):
+            return
+        settle(step)
+        for added, fact, handler, _, iri in step.case.postings:
+            item = step.case.activities.get(iri) if added and fact == "readyFor" else None
+            if (
+                item
+                and "readyFor" in item.facts
+                and item.kind == "item"
+                and self._is_quick(handler)
+            ):
+                if item.task.staffing or item.task.awaits or step.case.timers:
+                    return  # something else may be meant to come first
+                if items.lease(step, item, THIS_PROCESS, None):
+                    view = item_view(core, step.case, item)
+                    shift.jobs.append(Job(handler, "", iri, view.lease, view))
+                return
+
+    def _do_round(self, shift: Shift, then: Decision | None) -> None:
         core, spent = self._core, 0.0
         core.finish()  # no handler hears of an item before it is on disk
-        while shift.jobs and not self._closed:
+        for _ in range(len(shift.jobs)):
+            if self._closed:
+                return
             job = shift.jobs[0]
             with core.lock:
                 wanted = job.is_wanted(core)  # an earlier result in its batch may have ended it
@@ -204,14 +253,13 @@ class Runner:
             spent += took
             with core.lock:
                 shift.calling = False
-                calls = self._quick_calls.get(job.handler, 0)
-                self._quick_calls[job.handler] = calls + 1 if took < QUICK_SECONDS else 0
+                self._note_time(job.handler, took)
                 if outcome.code is None:
                     self._succeeding.add(job.guarded)
                 else:
                     self._succeeding.discard(job.guarded)
                 if not self._closed:
-                    handlers.record(core, job, outcome)
+                    handlers.record(core, job, outcome, then)
                 shift.jobs.popleft()
 
     def _call(self, job: Job) -> tuple[handlers.Outcome, float]:

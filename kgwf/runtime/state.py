@@ -50,6 +50,7 @@ class Case:
         self.serial = 0
         self.receipt_hash = NO_HASH
         self.state_hash = NO_HASH
+        self.head: list[str] = []  # the above as stored, kept to spare writing it twice
         self.updated_at = _LONG_AGO
         self.instant_timers = 0  # in a row, that were due as soon as they were set
         # What has changed since the last receipt: each line, and whether it came or went.
