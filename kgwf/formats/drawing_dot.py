@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from threading import Lock
 
+from kgwf import limits
 from kgwf.errors import KgwfError, missing_extra
 from kgwf.formats.drawing_sketch import COLOURS, INK, STROKES, Edge, Node, Sketch
 
@@ -20,7 +21,6 @@ _STYLES = {
     "undo": " style=dotted arrowhead=open",
 }
 
-_SECONDS = 20
 _SMALL = 150  # nodes and arrows
 # The limits on Graphviz's passes cost a little tidiness, and save most of its time.
 _CHILD = """
@@ -77,12 +77,12 @@ def _lay_out_apart(dot: str) -> str:
             [sys.executable, "-P", "-c", _CHILD],
             input=dot.encode(),
             capture_output=True,
-            timeout=_SECONDS,
+            timeout=limits.DRAWING_SECONDS,
             check=True,
         ).stdout.decode()
     except (subprocess.SubprocessError, OSError):
         raise KgwfError(
-            f"Graphviz could not lay this net out within {_SECONDS} seconds. "
+            f"Graphviz could not lay this net out within {limits.DRAWING_SECONDS} seconds. "
             "Draw it in the format dot, and lay that out yourself."
         ) from None
 

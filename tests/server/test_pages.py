@@ -9,8 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from kgwf import DataError, KgwfError
-from kgwf.formats import drawing_dot
+from kgwf import DataError, KgwfError, limits
 from kgwf.server.pages import showing
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -360,7 +359,7 @@ def test_a_large_net_is_laid_out_apart_and_within_a_limit(bench, monkeypatch):
     tasks = "".join(f":t{n} a wf:Task ; wf:next :t{n + 1} .\n" for n in range(80))
     bench.load(f":long a wf:Workflow ; wf:start :t0 .\n{tasks}:t80 a wf:Task ; wf:next wf:end .")
     assert ">für t80</text>" in bench.engine.draw("long", "svg", notes={"t80": "für t80"})
-    monkeypatch.setattr(drawing_dot, "_SECONDS", 0.001)
+    monkeypatch.setattr(limits, "DRAWING_SECONDS", 0.001)
     with pytest.raises(KgwfError, match="could not lay this net out"):
         bench.engine.draw("long", "svg")
 
