@@ -183,5 +183,5 @@ def test_threads_each_get_their_own_answer():
 
 def test_without_saxon_the_error_names_the_extra(monkeypatch, fresh_process):
     monkeypatch.setitem(sys.modules, "saxonche", None)
-    with pytest.raises(ExpressionError, match=r"kgwf\[yawl\]"):
+    with pytest.raises(ExpressionError, match="needs the extra 'yawl'"):
         compile_xquery("'never compiled before'")
