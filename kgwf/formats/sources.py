@@ -3,6 +3,10 @@
 import os
 import re
 
+from pyoxigraph import Literal
+
+from kgwf.errors import Problem, SpecError, missing_extra
+from kgwf.expressions import xquery, xquery_process
 from kgwf.spec.source import Source, read_rdf
 
 _YAWL_ROOT = re.compile(
@@ -16,8 +20,14 @@ def read_source(path: str | os.PathLike[str]) -> Source:
     if is_yawl(path):
         from kgwf.formats.yawl import read_yawl
 
-        return read_yawl(path)
-    return read_rdf(path)
+        source = read_yawl(path)
+    else:
+        source = read_rdf(path)
+    literals = (triple.object for triple in source.triples if isinstance(triple.object, Literal))
+    has_xquery = any(literal.datatype.value == xquery.DATATYPE for literal in literals)
+    if has_xquery and not xquery_process.installed():  # said once, and not for each query
+        raise SpecError(source.name, [Problem(missing_extra("its XQuery", "yawl"))])
+    return source
 
 
 def is_yawl(path: str | os.PathLike[str]) -> bool:

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from xml.etree.ElementTree import ParseError, fromstring
-from xml.sax.saxutils import unescape
+from xml.sax.saxutils import escape, unescape
 
 from pyoxigraph import NamedNode
 
@@ -13,7 +13,7 @@ from kgwf.expressions.xquery import NAME
 from kgwf.formats.yawl.description import Description, literal, remarks
 from kgwf.formats.yawl.document import Element
 from kgwf.text import brief
-from kgwf.values import Value
+from kgwf.values import Value, lexical
 from kgwf.vocab import RDF, XSD
 
 Warn = Callable[[str], None]
@@ -39,6 +39,12 @@ class Variable:
     default: Value | None = None
     structured: bool = False  # its type is known to hold only elements
 
+    @property
+    def initial_content(self) -> str:
+        """The default, as the XML that its element holds."""
+        text = "" if self.default is None else str(lexical(self.default))
+        return text if self.type == XML else escape(text)
+
     def description(self) -> Description:
         default: Description = [] if self.default is None else [("default", literal(self.default))]
         return [
@@ -59,6 +65,14 @@ class Decomposition:
     outputs: dict[str, Variable]  # of a net: what its caller can read at the end
     variables: dict[str, Variable]
     is_net: bool
+    fallbacks: dict[str, Variable] = field(default_factory=dict)  # defaults for empty outputs
+
+    def widen(self, name: str, type: str) -> None:
+        """Have a variable hold any text (STRING) or any content (XML)."""
+        for variables in (self.inputs, self.outputs, self.variables, self.fallbacks):
+            if (old := variables.get(name)) and old.type != XML:
+                text = old.initial_content if type == XML else unescape(old.initial_content)
+                variables[name] = replace(old, type=type, default=text or None)
 
 
 class Schema:
@@ -67,8 +81,9 @@ class Schema:
     def __init__(self, specification: Element, version: str) -> None:
         self.validating = version != "Beta 2"
         self.simple_root = version in ("Beta 2", "Beta 3")
-        queries = " ".join(() if self.validating else _queries(specification))
+        queries = " ".join(_queries(specification))
         self.entered = set(re.findall(rf"/({NAME})(?=/(?:\*|{NAME}(?![\w.(-])))", queries))
+        self.spelled = _spelled(specification, queries)
         schema = specification.find("schema")
         self.definitions = {
             (child.tag == "element", child.attributes.get("name")): child
@@ -82,6 +97,8 @@ class Schema:
             {found.name: found for v in element.all(tag) if (found := self._variable(v, warn))}
             for tag in ("inputParam", "outputParam", "localVariable")
         )
+        declared = [*inputs.values(), *outputs.values(), *local.values()]
+        fallbacks = {name: found for name, found in outputs.items() if found.default is not None}
         variables = inputs | outputs
         if is_net:
             unset = {name: replace(found, default=None) for name, found in outputs.items()}
@@ -91,10 +108,14 @@ class Schema:
             outputs = variables
         # An id that no element can have is of no use to a query.
         root = id if re.fullmatch(NAME, id) and not self.simple_root else "data"
-        return Decomposition(id, element, root, inputs, outputs, variables, is_net)
+        made = Decomposition(id, element, root, inputs, outputs, variables, is_net, fallbacks)
+        for found in declared:  # a name that is declared twice holds the values of both types
+            if found.type != variables[found.name].type:
+                made.widen(found.name, XML if found.type == XML else STRING)
+        return made
 
     def _variable(self, element: Element, warn: Warn) -> Variable | None:
-        name = element.attributes.get("name") or element.word("name") or element.word("element")
+        name = _name(element)
         if not re.fullmatch(NAME, name):
             warn(f"the variable {brief(name)} is left out, as no XML element can have that name")
             return None
@@ -105,6 +126,9 @@ class Schema:
             type = DECIMAL
         elif not self.validating and type == STRING and name in self.entered:
             type = XML
+        elif type == BOOLEAN and name in self.spelled:
+            warn(f"{name} is made a string, as a query tells its initial 0 or 1 from false or true")
+            type = STRING
         variable = Variable(name, type, element, structured=structured and self.validating)
         given = element.find("defaultValue" if element.tag == "outputParam" else "initialValue")
         return _with_default(variable, given.text, warn) if given else variable
@@ -131,6 +155,23 @@ class Schema:
             if re.fullmatch(pattern, name, re.IGNORECASE):
                 return type, False
         return XML, name in _YAWL_TYPES
+
+
+def _name(variable: Element) -> str:
+    return variable.word("name") or variable.attributes.get("name") or variable.word("element")
+
+
+def _spelled(specification: Element, queries: str) -> set[str]:
+    """The variables that start as 0 or 1, and whose text some query tells from false or true."""
+    compared = set(re.findall(rf"""/({NAME})(?:/text\(\))?[\s)]*!?=\s*['"](\w+)['"]""", queries))
+    return {
+        _name(variable)
+        for net in specification.children
+        for variable in net.children
+        for digit, word in (("0", "false"), ("1", "true"))
+        if variable.word("initialValue") == digit
+        and compared & {(_name(variable), digit), (_name(variable), word)}
+    }
 
 
 def _queries(element: Element) -> Iterator[str]:

@@ -15,6 +15,8 @@ from kgwf.formats.yawl.decompositions import (
     BOOLEAN,
     INTEGER,
     NUMBERS,
+    STRING,
+    XML,
     Decomposition,
     Variable,
     Warn,
@@ -32,18 +34,23 @@ class TaskData:
     def __init__(self, task: Element, net: Decomposition, work: Decomposition, warn: Warn) -> None:
         self.task, self.net, self.work, self.warn = task, net, work, warn
         self.before = Document(net.root, net.variables)
-        self.after = Document(work.root, work.outputs)
+        self.after = Document(work.root, work.outputs, work.fallbacks)
         self.split = task.find("miDataInput")
         self.join = task.find("miDataOutput") if self.split else None
         self.element = self.split.need("formalInputParam").text.strip() if self.split else None
         self.starting = self._mappings("startingMappings", work.inputs, "an input of the task")
         self.completed = self._mappings("completedMappings", net.variables, "a variable of the net")
+        if self.split and task.word("maximum") == "1":
+            warn("as in YAWL, its maximum of 1 makes it a plain task, which gets the whole list")
+            if self.element and self.element in work.inputs:
+                self.starting[self.element] = self.split.need("expression").attribute("query")
+            self.split = self.join = None
+        self.read = {
+            name for query in self.starting.values() for name in self.before.read_by(query)
+        }
 
     def description(self) -> Description:
-        inputs = {
-            name: queries.mapping(query, self.before, self.work.variables[name], self.warn)
-            for name, query in self.starting.items()
-        }
+        inputs = {name: self._input(name, query) for name, query in self.starting.items()}
         if self.split:
             return self._with_instances(self.split, inputs)
         results = {
@@ -64,6 +71,13 @@ class TaskData:
             *(("output", name) for name in outputs),
             *assignments,
         ]
+
+    def _input(self, name: str, query: str) -> str | Literal:
+        target = self.work.variables[name]
+        value = queries.mapping(query, self.before, target, self.warn)
+        # YAWL passes no empty input, so a sub-net keeps its initial value. Here "" is a value.
+        keeps = self.work.is_net and target.default is not None and target.type in (STRING, XML)
+        return queries.or_default(value, target) if keeps and isinstance(value, str) else value
 
     def _mappings(self, tag: str, targets: Collection[str], what: str) -> dict[str, str]:
         formal = self.join.need("formalOutputExpression").attribute("query") if self.join else None
@@ -115,7 +129,8 @@ class TaskData:
 
     def _local(self, name: str) -> Variable:
         variable = self.work.variables[name]
-        if self.work.is_net or name not in self.work.outputs:
+        # A default would stand in for an unset variable of the net that has the same name.
+        if self.work.is_net or name not in self.work.outputs or name in self.read:
             return replace(variable, default=None)
         if variable.default is None and self.task.find("timer") and name not in self.starting:
             # What YAWL gives an output that no one gave.
@@ -145,8 +160,7 @@ class TaskData:
         seen = []
         if formal:
             # The element must not hide a variable that another input reads.
-            read = {name for query in self.starting.values() for name in self.before.read_by(query)}
-            name = self._unused("element") if formal.name in read else formal.name
+            name = self._unused("element") if formal.name in self.read else formal.name
             each.append(("as", name))
             variables.append(("variable", replace(formal, name=name, default=None).description()))
             inputs = {formal.name: reference(name)} | inputs
@@ -176,26 +190,31 @@ class TaskData:
         ]
 
     def _bounds(self) -> Description:
-        bounds: Description = []
+        bounds: dict[str, int | Description] = {}
         for term, fallback in _BOUNDS.items():
             text = self.task.word(term)
             if text.isascii() and text.isdigit() and len(text) < 19:
-                bounds.append((term, max(int(text), 1)))
+                bounds[term] = max(int(text), 1)
             elif text:
-                bounds.append((term, [("value", self._computed_bound(term, text, fallback))]))
-        return bounds
+                bounds[term] = [("value", self._computed_bound(term, text, fallback))]
+        low, high = bounds.get("minimum"), bounds.get("maximum")
+        if isinstance(low, int) and isinstance(high, int) and low > high:
+            self.warn("a case will get an incident here, as its minimum is above its maximum")
+            bounds["minimum"] = [("value", str(low))]
+        return list(bounds.items())
 
     def _computed_bound(self, term: str, query: str, fallback: int) -> str | Literal:
         """YAWL reads a bound only from an element, and ignores a query that gives a number."""
         path = self.before.path(query)
         if path and not path[1] and path[0].type == INTEGER:
-            return f"COALESCE({reference(path[0].name)}, {fallback})"
+            number = reference(path[0].name)  # with a threshold of 0, YAWL still waits for one
+            return f"COALESCE(IF({number} > 1, {number}, 1), {fallback})"
         if not re.fullmatch(r"[\w./-]+", query):
             self.warn(
                 f"as in YAWL, its {term} is {fallback} unless {brief(query)} gives an element"
             )
         first = f"({query})[. instance of element()][1]"
-        number = f"({first}[. castable as xs:integer] ! xs:integer(.), {fallback})[1]"
+        number = f"({first}[. castable as xs:integer] ! max((xs:integer(.), 1)), {fallback})[1]"
         return queries.signed(self.net.root, self.before.read_by(query), number, self.warn, None)
 
     def _gathering(self) -> tuple[Description, Description, list[str]]:
@@ -210,6 +229,8 @@ class TaskData:
         if self.join:
             name = self.join.word("resultAppliedToLocalVariable")
             joining = self.join.need("outputJoiningExpression").attribute("query")
+            if (named := queries.result_name(joining)) and named in self.net.variables:
+                name = named
             if results:
                 joined = f"<{root}>{{/{root}/result/*[{len(parts) + 1}]}}</{root}>"
                 joining = f"document {{ {joined} }} ! ({joining})"

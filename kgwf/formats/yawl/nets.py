@@ -24,9 +24,9 @@ _NODES = ("inputCondition", "outputCondition", "condition", "task")
 @dataclass(frozen=True)
 class Flow:
     target: str
-    predicate: str
-    ordering: int | None
-    default: bool
+    predicate: str = ""
+    ordering: int | None = None
+    default: bool = False
 
 
 class Net:
@@ -46,8 +46,9 @@ class Net:
         for node in elements.children:
             if node.tag in _NODES and self.nodes.setdefault(node.attribute("id"), node) is not node:
                 raise node.fault(f"the id {brief(node.attribute('id'))} is used twice; change one")
-        self.flows = {id: self._flows(node) for id, node in self.nodes.items()}
+        self.flows = {id: self._flows(node) for id, node in self.nodes.items() if id != self.end}
         self.flows[self.end] = {}
+        self._close_dead_ends()
         self.reached = _reach(self.start, self.flows)
         self.tasks = {id: self.nodes[id] for id in self.reached if self.nodes[id].tag == "task"}
         self.atomic = {
@@ -61,6 +62,7 @@ class Net:
             for target in self.flows[source]:
                 self.before[target].append(source)
         self.loops_to_start = bool(self.before[self.start])
+        self._block_joins()
         self._open_traps()
         self.cancelled = {id: self._cancelled(task) for id, task in self.tasks.items()}
         self.written_out = self._written_out()
@@ -110,6 +112,10 @@ class Net:
         flows = {}
         for element in node.all("flowsInto"):
             target, predicate = self._id(element.need("nextElementRef")), element.find("predicate")
+            if "task" not in (node.tag, self.nodes[target].tag):
+                lost = f"its flow to {target} is left out: no token passes between two conditions"
+                self.warn(node.attribute("id"), lost)
+                continue
             ordering = predicate.attributes.get("ordering", "").strip() if predicate else ""
             flows[target] = Flow(
                 target,
@@ -119,21 +125,51 @@ class Net:
             )
         return flows
 
+    def _close_dead_ends(self) -> None:
+        """Every node must lead on, so these lead to a task that waits for itself."""
+        reached = _reach(self.start, self.flows)
+        if not (dead := [id for id in reached if id != self.end and not self.flows[id]]):
+            return
+        never = "never"
+        while never in self.nodes:
+            never += "_"
+        gates = [Element(tag, {"code": "and"}, 0) for tag in ("join", "split")]
+        self.nodes[never] = Element("task", {}, 0, gates)
+        self.flows[never] = {to: Flow(to) for to in (never, self.end)}
+        for id in dead:
+            self.warn(id, f"it has no outgoing flow, so it gets one to a task, {never}, that waits")
+            self.flows[id][never] = Flow(never)
+
+    def _block_joins(self) -> None:
+        """An AND-join that waits for an element that is left out waits for itself instead."""
+        idle = {to: id for id in self.nodes if id not in self.reached for to in self.flows[id]}
+        for id, task in self.tasks.items():
+            if id in idle and _gate(task.need("join")) == "AND" and id not in self.flows[id]:
+                self.warn(
+                    id, f"it never starts, as it waits for {idle[id]}; a loop stands for that"
+                )
+                self._add_untaken(id, id)
+
     def _open_traps(self) -> None:
         """A loop with no way out gets one that is never taken, since every node must have one."""
         ending = _reach(self.end, self.before)
         for id in reversed(self.tasks):
-            if id in ending or not (flows := self.flows[id]):
+            if id in ending:
                 continue
             self.warn(id, "no flow leads from it to the end, so one is added that is never taken")
-            if self.splits[id] == "AND":
-                self.splits[id] = "OR"
-                flows |= {to: Flow(to, "true()", None, default=True) for to in flows}
-            elif not any(flow.default for flow in flows.values()):
-                last = max(reversed(flows.values()), key=cmp_to_key(_compare))
-                flows[last.target] = replace(last, default=True)
-            flows[self.end] = Flow(self.end, "false()", None, default=False)
+            self._add_untaken(id, self.end)
             ending |= _reach(id, self.before)
+
+    def _add_untaken(self, id: str, target: str) -> None:
+        flows = self.flows[id]
+        if self.splits[id] == "AND":
+            self.splits[id] = "OR"
+            flows |= {to: Flow(to, "true()", default=True) for to in flows}
+        elif not any(flow.default for flow in flows.values()):
+            last = max(reversed(flows.values()), key=cmp_to_key(_compare))
+            flows[last.target] = replace(last, default=True)
+        flows[target] = Flow(target, "false()")
+        self.before[target].append(id)
 
     def _cancelled(self, task: Element) -> tuple[list[str], list[tuple[str, str]]]:
         """The nodes, and the flows between two tasks. The net's own two conditions are moot."""
@@ -189,6 +225,8 @@ class Net:
         if not work:
             if task.find("decomposesTo"):
                 warn("its decomposition is missing, so it is a routing task")
+            if task.find("miDataInput"):
+                warn("its instances are left out, as they would have no work to do")
         elif work.is_net:
             description.append(("subnet", nets[work.id]))
         else:
@@ -222,6 +260,10 @@ class Net:
             if split == "XOR" and position > tried:
                 self.warn(id, f"the flow to {flow.target} is never taken: the default comes first")
                 predicate = "false()"
+            elif flow is default and not all(later.default for later in flows[tried:]):
+                # Its ordering makes it the default of only the flows before it.
+                earlier = " or ".join(f"({f.predicate or 'false()'})" for f in flows[:tried])
+                predicate = f"({predicate}) or not({earlier})" if earlier else "true()"
             document = Document(self.net.root, self.net.variables)
             when = guard(predicate, document, self._timed_task, partial(self.warn, id))
             order: Description = [("order", position)] * (split == "XOR" and len(guarded) > 1)

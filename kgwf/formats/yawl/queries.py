@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
 from xml.sax.saxutils import escape
 
@@ -38,6 +38,7 @@ class Document:
 
     root: str
     variables: Mapping[str, Variable]
+    fallbacks: Mapping[str, Variable] = field(default_factory=dict)  # whose defaults fill a blank
 
     def path(self, text: str) -> tuple[Variable, str] | None:
         """The variable that a path leads to, and its last step if it goes one further."""
@@ -53,12 +54,23 @@ class Document:
         rest = re.sub(rf"</{NAME}|/>", "", rest)
         if re.search(r"(?<![\w)\]*])/|\.\.|::|\broot\b|\b(?:in|return|then|else|and|or)/", rest):
             return list(self.variables)
-        if re.search(rf"(?:(?<![\w.$/<-]){re.escape(self.root)}|[{{(\s][*.])\s*[/}})]", rest):
+        relative = rf"(?<![\w.$/<-]){re.escape(self.root)}|[{{(\s][*.]"
+        if re.search(rf"(?:{relative})\s*[\[/}})]", f" {rest})"):
             return list(self.variables)
         return [name for name in self.variables if name in re.findall(entered, query)]
 
     def xquery(self, query: str, warn: Warn, result: str | None = None) -> Literal:
-        return signed(self.root, self.read_by(query), query, warn, result)
+        names = self.read_by(query)
+        if self.fallbacks.keys() & names:
+            filled = ", ".join(map(self._filled, names))
+            query = f"document {{ <{self.root}>{{ {filled} }}</{self.root}> }} ! ({query})"
+        return signed(self.root, names, query, warn, result)
+
+    def _filled(self, name: str) -> str:
+        if name not in self.fallbacks:
+            return f"/{self.root}/{name}"
+        content = re.sub(r"[{}]", r"\g<0>\g<0>", self.fallbacks[name].initial_content)
+        return f"(/{self.root}/{name}[node()], <{name}>{content}</{name}>)[1]"
 
 
 def signed(root: str, names: list[str], query: str, warn: Warn, result: str | None) -> Literal:
@@ -98,7 +110,21 @@ def mapping(query: str, document: Document, target: Variable, warn: Warn) -> str
     if copy and not document.path(f"/{copy[1]}/{copy[2]}"):
         warn(f"{target.name} is always made empty, as there is no /{copy[1]}/{copy[2]} to read")
         return '""'
-    return native(query, document, target) or document.xquery(query, warn, form(target))
+    expression = native(query, document, target)
+    for name in document.fallbacks.keys() & document.read_by(query):
+        is_copy = expression == reference(name)
+        expression = or_default(reference(name), document.fallbacks[name]) if is_copy else None
+    return expression or document.xquery(query, warn, form(target))
+
+
+def or_default(expression: str, variable: Variable) -> str:
+    """The variable's default, where a native expression gives an empty value."""
+    assert variable.default is not None
+    text = str(lexical(variable.default))
+    default = text if variable.type in (BOOLEAN, INTEGER, DECIMAL) else encode(text)
+    if variable.type not in (STRING, XML):
+        return f"COALESCE({expression}, {default})"
+    return f'IF(COALESCE(STR({expression}), "") = "", {default}, {expression})'
 
 
 def native(query: str, document: Document, target: Variable) -> str | None:

@@ -12,6 +12,7 @@ from kgwf.formats.yawl.decompositions import Decomposition, Schema
 from kgwf.formats.yawl.description import Description, remarks, triples, wf
 from kgwf.formats.yawl.document import Element, FormatError, read_document
 from kgwf.formats.yawl.nets import Net
+from kgwf.formats.yawl.untyped import fit_variables
 from kgwf.spec.source import Source
 from kgwf.text import brief
 from kgwf.vocab import PREFIXES, segment
@@ -50,6 +51,8 @@ class _Specification:
             found = schema.decomposition(element, partial(self.warn, f"line {element.line}"))
             if self.decompositions.setdefault(found.id, found) is not found:
                 raise element.fault(f"the id {brief(found.id)} is used twice; change one")
+        if not schema.validating:
+            fit_variables(self.decompositions)
 
     def warn(self, node: str, message: str) -> None:
         self.source.warnings.append(Problem(message, node, warning=True))
