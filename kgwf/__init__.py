@@ -19,6 +19,8 @@ from kgwf.operations.drawing import draw_file
 from kgwf.operations.queries import named_queries
 from kgwf.operations.snapshots import restore
 from kgwf.operations.workflows import validate
+from kgwf.remote import connect
+from kgwf.remote.problems import ServerError
 from kgwf.values import Duration, Iri
 from kgwf.views import Case, Event, Incident, Item, Receipt, Workflow
 
@@ -41,10 +43,12 @@ __all__ = [
     "NotFoundError",
     "QueryError",
     "Receipt",
+    "ServerError",
     "SpecError",
     "StoreError",
     "TaskError",
     "Workflow",
+    "connect",
     "draw_file",
     "named_queries",
     "on_progress",

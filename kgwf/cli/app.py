@@ -8,7 +8,6 @@ import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any
@@ -77,15 +76,7 @@ def _print_version(asked: bool) -> None:
 def _program(
     context: typer.Context,
     store: registry.Store = None,
-    url: Annotated[
-        str | None,
-        Option(
-            "--url",
-            metavar="URL",
-            help="A server to go through, with the token in $KGWF_TOKEN. By default $KGWF_URL.",
-            rich_help_panel=registry.SHARED,
-        ),
-    ] = None,
+    url: registry.Url = None,
     snapshots: registry.Snapshots = None,
     json: registry.Json = False,
     idempotency_key: registry.Key = None,
@@ -124,12 +115,10 @@ def _program(
         registry.folder(repository, "$KGWF_SNAPSHOTS") if repository else None,
         default_timeout=options.duration(default_timeout, "--default-timeout"),
         max_open_cases=max_open_cases,
+        url=os.environ.get("KGWF_URL") or None,
         hooks=hooks,
     )
-    session = registry.with_shared(defaults, json, store, snapshots, idempotency_key)
-    if url is None and store is None:
-        url = os.environ.get("KGWF_URL") or None
-    context.obj = replace(session, url=url)
+    context.obj = registry.with_shared(defaults, json, store, url, snapshots, idempotency_key)
 
 
 class _OneLine(logging.Handler):

@@ -47,6 +47,15 @@ Store = Annotated[
         rich_help_panel=SHARED,
     ),
 ]
+Url = Annotated[
+    str | None,
+    Option(
+        "--url",
+        metavar="URL",
+        help="A server to go through, with the token in $KGWF_TOKEN. By default $KGWF_URL.",
+        rich_help_panel=SHARED,
+    ),
+]
 Snapshots = Annotated[
     str | None,
     Option(
@@ -68,6 +77,7 @@ Key = Annotated[
 _SHARED = {
     "json": (Json, False),
     "store": (Store, None),
+    "url": (Url, None),
     "snapshots": (Snapshots, None),
     "idempotency_key": (Key, None),
 }
@@ -87,14 +97,18 @@ def with_shared(
     session: Session,
     json: bool,
     store: str | None,
+    url: str | None,
     snapshots: str | None,
     idempotency_key: str | None = None,
 ) -> Session:
     """These options may stand before the command's name, and after it."""
+    if url is not None and store is not None:
+        raise typer.BadParameter("give it or --store, but not both.", param_hint="--url")
     return replace(
         session,
         json=session.json or json,
         store=session.store if store is None else folder(store, "--store"),
+        url=session.url if url is None and store is None else url,
         snapshots=session.snapshots if snapshots is None else folder(snapshots, "--snapshots"),
         idempotency_key=session.idempotency_key if idempotency_key is None else idempotency_key,
     )

@@ -14,9 +14,10 @@ from typer import Argument, BadParameter, Option
 
 from kgwf import ConflictError, Engine, KgwfError
 from kgwf.cli import options, output, showing
-from kgwf.cli.handlers import Handlers, read_handlers, register
+from kgwf.cli.handlers import read_handlers, register
 from kgwf.cli.registry import Panel, command
 from kgwf.cli.session import Session, can_serve
+from kgwf.cli.workers import Broker, Lease, Routes, dispatching
 from kgwf.cli.working import HandlerFiles, Workers, report, until_signal
 from kgwf.errors import missing_extra
 from kgwf.operations.tokens import RIGHTS, Token
@@ -42,6 +43,9 @@ def serve(
     snapshot_every: Annotated[
         str, Option(metavar="DURATION", help="Take snapshots this often; 0s for never.")
     ] = "1h",
+    celery: Broker = None,
+    routes: Routes = None,
+    celery_lease: Lease = "30s",
     verbose: Annotated[bool, Option("--verbose", help="Log also the requests that read.")] = False,
 ) -> None:
     """Serve the worklist, the API and SPARQL, and run handlers and timers, until Ctrl-C or SIGTERM.
@@ -68,7 +72,8 @@ def serve(
         cleanup.enter_context(_logging(engine, verbose))
         for file in files or ():
             showing.warnings(file, engine.load(file))
-        cleanup.enter_context(_embedded(engine, functions))
+        register(engine, functions)
+        cleanup.enter_context(dispatching(engine, celery, routes, celery_lease))
         if not ip_address(listener.getsockname()[0]).is_loopback:
             output.warn(
                 "other machines can reach this, unencrypted. Put a proxy with TLS in front."
@@ -84,13 +89,6 @@ def serve(
 
         until_signal(engine, served())
     output.note("Stopped.")
-
-
-@contextmanager
-def _embedded(engine: Engine, functions: Handlers) -> Iterator[None]:
-    """How handlers run: in this process. Timers fire here however they do."""
-    register(engine, functions)
-    yield
 
 
 def _greet(session: Session, engine: Engine, url: str) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kgwf.operations.tokens import write_private
-from kgwf.store.lock import _holder, _set
+from kgwf.store.lock import holder_of
 
 FILE = "server.json"
 
@@ -33,7 +33,7 @@ def find(directory: Path) -> Address | None:
     """Not after a crash, when anyone may have the port; nor in a copy of the store's folder."""
     try:
         note = json.loads((directory.expanduser() / FILE).read_bytes())
-        if note["pid"] == _live_holder(directory.expanduser() / "store.lock"):
+        if note["pid"] == holder_of(directory.expanduser() / "store.lock"):
             return Address(note["url"], note["token"], note["settings"])
     except (OSError, ValueError, LookupError, TypeError):
         pass
@@ -45,14 +45,3 @@ def token_for(url: str, directory: Path) -> str | None:
     found = find(directory)
     asked = str(url).rstrip("/").replace("://localhost:", "://127.0.0.1:")
     return found.token if found and found.url == asked else None
-
-
-def _live_holder(lock: Path) -> int | None:
-    """The lock's note stays after a crash, but the lock does not."""
-    with lock.open("r+b") as file:
-        try:
-            _set(file.fileno(), True)
-        except (BlockingIOError, PermissionError):
-            return _holder(lock)[0]
-        _set(file.fileno(), False)
-        return None

@@ -1,7 +1,6 @@
 """Errors as the problem documents of RFC 9457, and back again."""
 
 from dataclasses import asdict
-from http import HTTPStatus
 from typing import Any
 
 from kgwf import errors
@@ -54,6 +53,8 @@ def status_of(error: KgwfError) -> int:
 
 
 def document(error: KgwfError) -> dict[str, Any]:
+    from http import HTTPStatus  # late, as importing kgwf imports this
+
     status = status_of(error)
     problem: dict[str, Any] = {
         "type": _TYPE + _public(error).__name__,

@@ -117,8 +117,9 @@ def _shown(call: Call, case: views.Case) -> views.Case:
 def _launch(call: Call) -> Any:
     """A known key gives the case that someone else may have launched."""
     case = call.perform()
-    own = call.core.open_transaction and case.id in call.core.open_transaction.cases
-    return case if own else _shown(call, case)
+    pending = call.core.open_transaction  # there is one under an idempotency key
+    is_new = call.arguments.get("key") is None or (pending and case.id in pending.cases)
+    return case if is_new else _shown(call, case)
 
 
 def _history(call: Call) -> Any:

@@ -71,6 +71,17 @@ class Lock:
                 _set(self._file.fileno(), False)  # a forked child would keep it past the close
 
 
+def holder_of(path: Path) -> int | None:
+    """The process that has the lock. Its note stays after a crash, but the lock does not."""
+    with path.open("r+b") as file:
+        try:
+            _set(file.fileno(), True)
+        except (BlockingIOError, PermissionError):
+            return _holder(path)[0]
+        _set(file.fileno(), False)
+        return None
+
+
 def _holder(path: Path) -> tuple[int | None, str]:
     try:
         note = json.loads(path.read_bytes())

@@ -2,14 +2,15 @@
 
 LEAVE = """
 :leave a wf:Workflow ; wf:start :approve ;
-    wf:variable [ wf:name "days" ; wf:type xsd:decimal ] , [ wf:name "reason" ; wf:type xsd:string ] ,
-                [ wf:name "ok" ; wf:type xsd:boolean ] .
+    wf:variable [ wf:name "days" ; wf:type xsd:decimal ] ,
+        [ wf:name "reason" ; wf:type xsd:string ] , [ wf:name "ok" ; wf:type xsd:boolean ] .
 :approve a wf:Task ; wf:role "manager" ; wf:input "days" ; wf:output "ok" ; wf:next :book .
 :book a wf:Task ; wf:handler "book" ; wf:next wf:end .
 """
 PAY = """
 :pay a wf:Workflow ; wf:start :transfer ;
-    wf:variable [ wf:name "amount" ; wf:type xsd:decimal ] , [ wf:name "ref" ; wf:type xsd:string ] .
+    wf:variable [ wf:name "amount" ; wf:type xsd:decimal ] ,
+        [ wf:name "ref" ; wf:type xsd:string ] .
 :transfer a wf:Task ; wf:handler "transfer" ; wf:output "ref" ; wf:next wf:end .
 """
 TYPES = """

@@ -11,8 +11,8 @@ import pytest
 from server.nets import PAY, RULED, TYPES
 from support import PREFIXES
 
-from kgwf import ConflictError, DataError, Duration, Iri, KgwfError, SpecError, TaskError
-from kgwf.remote import connect, handling
+from kgwf import ConflictError, DataError, Duration, Iri, KgwfError, SpecError, TaskError, connect
+from kgwf.remote import handling
 from kgwf.remote.problems import ServerError, SignInError
 
 
@@ -97,7 +97,7 @@ def test_files_are_read_and_written_by_the_client(served, tmp_path):
     assert remote.load_data(file).name == "suppliers"
     remote.export("nquads", tmp_path / "all.nq")
     assert "Müller" in (tmp_path / "all.nq").read_text("utf-8")
-    with pytest.raises(SpecError, match="suppliers.ttl"):
+    with pytest.raises(SpecError, match=r"suppliers\.ttl"):
         remote.load(file)
 
 

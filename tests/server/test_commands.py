@@ -70,7 +70,7 @@ def test_serve_from_its_first_start_to_a_signal(kgwf, spawn, tmp_path, until):
 
     token = kgwf("add-token", "ann", "-q").out.strip()
     elsewhere = {"KGWF_STORE": "nothing", "KGWF_TOKEN": token}
-    assert kgwf("--url", url, "items", **elsewhere) == kgwf("items", "--actor", "ann")
+    assert kgwf("items", "--url", url, **elsewhere) == kgwf("items", "--actor", "ann")
     assert "may not use" in kgwf("cancel", case, KGWF_URL=url, **elsewhere).err
     assert kgwf("revoke-token", "ann").out == "Revoked 1 token.\n"
     assert "revoked" in kgwf("--url", url, "items", **elsewhere).err
