@@ -106,9 +106,9 @@ class FiringRule:
         """
         return self._takes(task, *map(marking.get, self._reads[task]))
 
-    def gives(self, task: Task, flows: Sequence[Flow]) -> Marking:
-        """The tokens that the task produces when it leaves by these flows."""
-        return self._gives(task, *[flow.place for flow in flows])
+    def gives(self, task: Task, flows: Sequence[Flow], *, by_split: bool = True) -> Marking:
+        """The tokens for these flows: those of its split, or else an error or expiry route."""
+        return self._gives(task, by_split, *[flow.place for flow in flows])
 
     def cancels(self, task: Task) -> tuple[tuple[str, ...], tuple[str, ...]]:
         """The places that the task empties when it completes, and the tasks that it withdraws."""
@@ -147,8 +147,8 @@ class FiringRule:
             changes |= self._changes("owes", [f"<{task.node}>{self._terms[p]}" for p in changes])
         return MappingProxyType(changes)
 
-    def _ask_gives(self, task: Task, *places: str) -> Marking:
-        rows = [f"<{task.node}>{self._terms[place]}" for place in places]
+    def _ask_gives(self, task: Task, by_split: bool, *places: str) -> Marking:
+        rows = [f"<{task.node}>{self._terms[place]}{str(by_split).lower()}" for place in places]
         given = self._changes("gives", rows) if rows else {}
         # Solutions come in no fixed order, and events must not depend on that.
         return MappingProxyType({place: given[place] for place in places if place in given})

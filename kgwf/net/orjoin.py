@@ -143,4 +143,4 @@ class _Translation:
             gives: Tokens = dict([*self._rule.gives(task, flows).items(), *forgiven.items()])
             yield Move(busy, gives, frozenset(resets))
         for flow in escapes(task):
-            yield Move(busy, dict([*self._rule.gives(task, [flow]).items()]))
+            yield Move(busy, dict([*self._rule.gives(task, [flow], by_split=False).items()]))

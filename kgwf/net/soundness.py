@@ -5,9 +5,10 @@ from graphlib import CycleError, TopologicalSorter
 
 from kgwf import limits
 from kgwf.errors import Problem
-from kgwf.model import END, Net, Spec, Task
+from kgwf.model import END, START, Net, Spec, Task
 from kgwf.net.explore import Budget, Exploration
 from kgwf.net.persistent import Reduction
+from kgwf.net.quads import escapes
 from kgwf.net.rivals import put_off_choices
 from kgwf.net.steps import State, Steps, inputs_needed
 
@@ -15,6 +16,17 @@ from kgwf.net.steps import State, Steps, inputs_needed
 def check(spec: Spec, *, reduce: bool = True) -> list[Problem]:
     """Errors for nets that can get stuck; warnings for leftovers, dead tasks and undecided nets."""
     return [problem for net in spec.nets.values() for problem in _check_net(net, reduce)]
+
+
+def deadlocks(spec: Spec) -> list[Problem]:
+    """Only the nets that can deadlock. That holds even of a spec whose guards are missing."""
+    found = []
+    for net in spec.nets.values():
+        steps = Steps(net)
+        put_off_choices(steps)
+        if Exploration(steps, Reduction(steps), Budget(limits.SOUNDNESS_WORK // 20)).run().deadlock:
+            found += _check_net(net, True)
+    return found
 
 
 def _check_net(net: Net, reduce: bool) -> list[Problem]:
@@ -52,11 +64,20 @@ def _check_net(net: Net, reduce: bool) -> list[Problem]:
     if search.gap:
         message = f"soundness is not decided, because {search.gap}"
         return [*problems, Problem(message, net.iri, warning=True)]
+    return problems + [_dead(steps, task) for task in dead]
+
+
+def _dead(steps: Steps, task: Task) -> Problem:
     remedy = "Check its join, and what cancels it or takes its tokens first; or remove it."
-    return problems + [
-        Problem(f"the task {task.name!r} is dead: it can never fire. {remedy}", task.iri, True)
-        for task in dead
-    ]
+    rivals = (rival for place in task.preset for rival in steps.rule.readers[place])
+    if winner := next((r for r in rivals if r.eager and r is not task and not r.debts), None):
+        kind = "sub-net" if winner.subnet else "routing task"
+        if not winner.absorbs and len(winner.preset) == 1:
+            remedy = (
+                f"The {kind} {winner.name!r} starts by itself, and so wins each choice between "
+                "them. Put a task, a timer or a message before it."
+            )
+    return Problem(f"the task {task.name!r} is dead: it can never fire. {remedy}", task.iri, True)
 
 
 def _has_eager_loop(steps: Steps) -> bool:
@@ -85,8 +106,35 @@ def _stuck(steps: Steps, search: Exploration) -> Problem:
         )
         return Problem(f"{message}. {remedy}", steps.net.iri)
     lacks = "; ".join(_lack(steps, join, trapped[0]) for join in joins[:3])
-    remedy = "Match each join to its split: wf:XOR after a choice, wf:OR after optional branches."
+    remedy = _remedy(steps, joins[0], trapped[0])
     return Problem(f"{message}. {lacks[0].upper()}{lacks[1:]}. {remedy}", joins[0].iri)
+
+
+def _remedy(steps: Steps, join: Task, state: State) -> str:
+    """Three causes have no split that the author could be pointed to."""
+    general = "Match each join to its split: wf:XOR after a choice, wf:OR after optional branches."
+    if join.join != "AND" or join.debts or join.merges > 1:
+        return general
+    empty = [place for place in join.preset if place not in state.places]
+    before = _upstream(steps, empty, join)
+    if START not in before and any(join in steps.producers.get(place, ()) for place in before):
+        return "That input comes round a loop, after the join itself: write `wf:join wf:XOR`."
+    marked = _upstream(steps, set(join.preset).difference(empty), join)
+    for task in steps.net.tasks.values():
+        ways = {flow.place for flow in escapes(task)}, {flow.place for flow in task.flows}
+        for one, other in (ways, ways[::-1]):
+            if one & (before - marked) and other & (marked - before):
+                return (
+                    f"{task.name!r} takes either its flows or an error or expiry route: "
+                    "bring those together with `wf:join wf:XOR` first."
+                )
+    starts = {task.name for task in steps.rule.readers[START]}
+    if starts & (before - marked) and starts & (marked - before):
+        return (
+            "Several wf:start values are a choice of one. To do them all, "
+            "start with a wf:RoutingTask that has them as its wf:next."
+        )
+    return general
 
 
 def _waiting_joins(steps: Steps, state: State) -> list[Task]:
@@ -119,7 +167,7 @@ def _lack(steps: Steps, join: Task, state: State) -> str:
 
 def _leftovers(steps: Steps, search: Exploration) -> Iterator[Problem]:
     net = steps.net
-    late = {task: _on_the_way(steps, task) for task in net.tasks.values() if task.debts}
+    late = {t: _upstream(steps, t.preset, t) for t in net.tasks.values() if t.debts}
     for end in search.ends if net.termination is None else ():
         left = {*end.places, *end.busy} - {END} - steps.debts
         for join, expected in late.items():
@@ -139,9 +187,9 @@ def _leftovers(steps: Steps, search: Exploration) -> Iterator[Problem]:
             return
 
 
-def _on_the_way(steps: Steps, join: Task) -> set[str]:
-    """The places and tasks from which a late token could come to a partial join."""
-    waiting = list(join.preset)
+def _upstream(steps: Steps, inputs: Iterable[str], join: Task) -> set[str]:
+    """The places and tasks from which a token could come to these inputs, not through the join."""
+    waiting = list(inputs)
     places = set(waiting)
     tasks: set[str] = set()
     while waiting:

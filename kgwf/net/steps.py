@@ -118,7 +118,7 @@ class Steps:
         for flows in choices:
             yield State.of(_changed(left, self.rule.gives(task, flows)), others.difference(tasks))
         for flow in escapes(task):
-            yield State.of(_changed(marking, self.rule.gives(task, [flow])), others)
+            yield State.of(_changed(marking, self.rule.gives(task, [flow], by_split=False)), others)
 
 
 def _changed(marking: Marking, changes: Marking) -> Marking:

@@ -70,7 +70,7 @@ def way_facts(
     tokens = dict(taken or {})
     if way.normal:
         tokens |= {p: -scope.marking.get(p, 0) for p in rule.cancels(task)[0]}
-    for place, count in rule.gives(task, way.flows).items():
+    for place, count in rule.gives(task, way.flows, by_split=way.normal).items():
         tokens[place] = tokens.get(place, 0) + count
     facts: dict[str, Any] = {}
     if taken is not None or tokens != step.case.layout.usual_gives[task]:

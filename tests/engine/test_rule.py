@@ -57,9 +57,7 @@ def test_another_rule_makes_the_engine_behave_otherwise(bench, monkeypatch, swap
 
 
 def test_what_a_task_produces_comes_from_the_rule_too(bench, monkeypatch):
-    swap(
-        monkeypatch, "gives", "wf:tokensOut ?change .", "wf:tokensOut ?n . BIND(2 * ?n AS ?change)"
-    )
+    swap(monkeypatch, "gives", "IF(?bySplit, ?threads, 1)", "2 * ?threads")
     assert bench.launch(JOIN).case.marking == {"split → a": 2, "split → b": 2}
 
 

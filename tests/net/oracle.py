@@ -48,4 +48,4 @@ def _ends(task, tokens):
             yield left + Counter(dict.fromkeys(chosen, task.threads))
     escapes = [route.flow for route in task.error_routes]
     for flow in filter(None, [*escapes, task.timer and task.timer.on_expiry]):
-        yield tokens + Counter({flow.place: task.threads})
+        yield tokens + Counter({flow.place: 1})

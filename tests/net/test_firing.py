@@ -53,7 +53,7 @@ def test_a_place_of_two_chosen_flows_gets_its_tokens_once():
     built = net({"s": ("a b", {"split": "OR", "threads": 3, "errors": "end"}), "a": "", "b": ""})
     rule, split = rule_of(built), built.tasks["s"]
     assert list(rule.gives(split, split.flows).items()) == [("s → a", 3), ("s → b", 3)]
-    assert rule.gives(split, [split.error_routes[0].flow]) == {END: 3}
+    assert rule.gives(split, [split.error_routes[0].flow], by_split=False) == {END: 1}
     assert rule.gives(split, []) == {}
 
 
