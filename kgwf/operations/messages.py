@@ -6,6 +6,7 @@ import os
 from collections.abc import Mapping
 from datetime import date, datetime, time, timedelta
 from hashlib import sha256
+from itertools import takewhile
 from typing import Any
 from uuid import UUID
 
@@ -18,7 +19,7 @@ from kgwf.core.transaction import Transaction
 from kgwf.datatypes import coerce
 from kgwf.errors import ConflictError, DataError
 from kgwf.operations import requests
-from kgwf.operations.leases import first_sound
+from kgwf.operations.leases import fire_due_timers, first_sound
 from kgwf.runtime import data as values
 from kgwf.runtime import messages as decide
 from kgwf.runtime.parts import Activity, case_id_of, short
@@ -54,6 +55,7 @@ def send(
     seed = os.urandom(16) if id is None else checked_text(id, "a message's id").encode()
     iri = _MESSAGE + sha256(message.encode() + b"\n" + seed).hexdigest()[:32]
     requests.forget_expired(core)
+    _catch_up(core, address)
     with core.transaction() as transaction:
         now = transaction.now
         until = None if keep is None else later(now, keep, "`keep`")
@@ -93,6 +95,20 @@ def send(
         if who:
             transaction.deltas.append(core.actors.introduce(who))
         return views.Delivery(False, kept=True)
+
+
+def _catch_up(core: Core, address: str) -> None:
+    """If no task waits for the message, one may stand behind a timer that no one has fired."""
+    with core.transaction(wait=False) as transaction:
+        if first_sound(core, core.indexes.find("awaiting", address)):
+            return
+        if transaction.nesting:  # part of a larger commit, in which no case can fail by itself
+            due = takewhile(lambda at: at[0][0] <= transaction.now, core.indexes.find("due", None))
+            timers = [iri for _, iri in due if case_id_of(iri) not in core.broken]
+            for case in core.sound_cases(timers):
+                transaction.fire_overdue(case)
+            return
+    fire_due_timers(core)
 
 
 def _note_delivery(transaction: Transaction, iri: str, case: Case, expires: datetime) -> None:

@@ -168,3 +168,15 @@ def test_a_bad_message_is_refused_and_changes_nothing(bench, message, options):
     with pytest.raises(DataError):
         bench.engine.send(message, **options)
     assert (run.case.steps, bench.engine.messages()) == (1, [])
+
+
+@pytest.mark.parametrize("keyed", [False, True])
+def test_a_message_reaches_a_task_behind_an_overdue_timer(bench, clock, keyed):
+    run = bench.launch(""":w a wf:Workflow ; wf:start :pause .
+        :pause a wf:RoutingTask ; wf:timer [ wf:after "PT1H" ] ; wf:next :paid .
+        :paid a wf:Task ; wf:awaits [ wf:message "paid" ] ; wf:next wf:end .""")
+    assert not bench.engine.send("paid").delivered
+    clock.advance(HOUR)
+    engine = bench.reopen()
+    assert (engine.once("k") if keyed else engine).send("paid").case == run.id
+    assert run.case.status == "completed"
