@@ -25,7 +25,8 @@ def read_text(path: str | os.PathLike[str], limit: int, encoding: str | None = N
     """A file of at most `limit` bytes, with LF for each line end. By default UTF-8, -16 or -32."""
     try:
         with open(path, "rb") as file:
-            content = file.read(limit + 1)  # not by its size: a pipe has none
+            too_large = os.fstat(file.fileno()).st_size > limit
+            content = b"" if too_large else file.read(limit + 1)  # a pipe has no size
     except FileNotFoundError:
         raise KgwfError(f"{path}: there is no such file.{_neighbour(path)}") from None
     except (OSError, ValueError) as error:
@@ -33,7 +34,7 @@ def read_text(path: str | os.PathLike[str], limit: int, encoding: str | None = N
         if os.path.isdir(path):
             raise KgwfError(f"{path}: this is a folder. Name a file in it.") from None
         raise KgwfError(f"{path}: the file cannot be read: {reason}.") from None
-    if len(content) > limit:
+    if too_large or len(content) > limit:
         raise KgwfError(f"{path}: the file is larger than the limit of {limit:,} bytes.")
     encoding = encoding or _encoding(content)
     try:

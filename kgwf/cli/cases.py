@@ -56,7 +56,8 @@ def launch(
                 "`kgwf load` it first, or use `kgwf run`."
             )
         values = options.data(sets, data, known.get(workflow, ()))
-        launched = engine.launch(workflow, values, key, actor=actor, at=when, after=delay)
+        with options.advising_set(values):
+            launched = engine.launch(workflow, values, key, actor=actor, at=when, after=delay)
         outlook = showing.Outlook.of(engine, launched.id)
     if session.json or quiet:
         return session.show(launched, lambda _: showing.ids([launched]))

@@ -1,8 +1,9 @@
 """The arguments and options that several commands have, and how their text is read."""
 
 import re
-from collections.abc import Iterable
-from contextlib import suppress
+import shlex
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Annotated, Any, overload
@@ -97,6 +98,18 @@ def data(
         except ValueError as error:
             raise DataError(f"--set {name}: {error}", {name: str(error)}) from None
     return values
+
+
+@contextmanager
+def advising_set(given: Mapping[str, Any]) -> Iterator[None]:
+    """Where the engine misses a value, says how to give one here."""
+    try:
+        yield
+    except DataError as error:
+        if not (missing := [name for name in error.fields if name not in given]):
+            raise
+        sets = " ".join(f"--set {shlex.quote(f'{name}=VALUE')}" for name in missing)
+        raise DataError(f"{error}\nAdd {sets}.", error.fields) from None
 
 
 @overload

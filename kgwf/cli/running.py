@@ -66,7 +66,8 @@ def run(
             showing.warnings(file, workflow)
             values = options.data(sets, data, workflow.variables)
             register(engine, functions)
-            case = engine.launch(workflow.name, values, key, actor=actor)
+            with options.advising_set(values):
+                case = engine.launch(workflow.name, values, key, actor=actor)
             output.say(f"Launched case {short(case.id)} of '{workflow.name}'.")
             driver = _Driver(engine, case.id, actor, max_rounds if auto else None, patience)
             trouble = driver.drive()

@@ -40,6 +40,13 @@ _ON_OTHERS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": oper
 _BITS = 16_384  # of a number on the way to a result
 _ANY_DAY = date(2000, 1, 2)
 # XML Schema orders two durations if they end in the same order from each of these.
+_CASTS: dict[type, str] = {
+    int: "integer",
+    Decimal: "decimal",
+    float: "double",
+    date: "date",
+    datetime: "dateTime",
+}
 _ORIGINS = [datetime(*day, 1) for day in ((1696, 9), (1697, 2), (1903, 3), (1903, 7))]
 
 
@@ -85,6 +92,8 @@ def compare(sign: str, left: Any, right: Any) -> bool:
     elif not ordering and kinds in ({Iri}, {Literal}, {BlankNode}):
         return test(left, right)
     hint = ". Convert one with xsd:date() or xsd:dateTime()" if kinds == {date, datetime} else ""
+    if str in kinds and (cast := next((_CASTS[kind] for kind in kinds if kind in _CASTS), None)):
+        hint = f". Convert the string with xsd:{cast}()"
     verb = "order" if ordering and len(kinds) == 1 else "compare"
     raise ValueError(f"cannot {verb} {describe(left)} and {describe(right)}{hint}")
 

@@ -21,6 +21,7 @@ from kgwf.values import Iri
 from kgwf.vocab import WF, XSD
 
 FUNCTIONS = frozenset((*JSON_FUNCTIONS, "timer", "var"))
+_HINTS = {"=": "Equality is a single =", "|": "Write || for 'or'", "<>": "Write != for 'unequal'"}
 
 
 class Parser:
@@ -64,8 +65,11 @@ class Parser:
     def _unexpected(self, wanted: str) -> Fault:
         token = self._next
         found = "the expression ends" if token.kind == "end" else f"found {brief(token.text)}"
-        hints = {"=": ". Equality is a single =", "|": ". Write || for 'or'"}
-        return Fault(token.start, f"expected {wanted}, but {found}{hints.get(token.key, '')}")
+        before = self._tokens[self._index - 1] if self._index else token
+        hint = _HINTS.get(before.key + token.key) or _HINTS.get(token.key)
+        if token.key in ("[", ".") and before.kind == "variable":
+            hint = f'A part of a JSON value is read with wf:get({before.text}, "key", 0)'
+        return Fault(token.start, f"expected {wanted}, but {found}{'. ' + hint if hint else ''}")
 
     def _since(self, start: int) -> str:
         """The text from an offset up to here, for messages."""

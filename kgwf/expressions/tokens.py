@@ -86,6 +86,7 @@ _HINTS = {
     "&": "write && for 'and'",
     "AND": "write && for 'and'",
     "OR": "write || for 'or'",
+    **dict.fromkeys(("NULL", "NONE"), "there is no null. Write !BOUND(?x) to ask if ?x is unset"),
     **dict.fromkeys("‘’“”", "a string needs straight quotes, ' or \""),
 }
 _HINTS['"'] = _HINTS["'"]
@@ -182,7 +183,12 @@ def _keyword(match: re.Match[str], frame: _Frame) -> None:
     if key not in KEYWORDS or not word.isascii():
         called = match.string.startswith("(", _skip(match.string, match.end()))
         hint = suggest(key, KEYWORDS) if called or frame.context != "expression" else ""
-        if not hint and not called:
+        before = match.string[max(0, match.start() - 60) : match.start()]
+        if not hint and re.search(r"[?$]\w+\.\Z", before):
+            hint = f' A part of a JSON value is read with wf:get(?x, "{word[:60]}").'
+        elif not hint and re.search(r"[?$]\w+-\Z", before):
+            hint = f' Write wf:var("a-b") for a name with a hyphen, or ?{word[:60]} to subtract.'
+        elif not hint and not called:
             hint = f" A variable is written ?{word[:60]}, and a string needs quotes."
         raise Fault(match.start(), _HINTS.get(key, f"unknown word {brief(word)}.{hint}"))
     if key in ("FILTER", "BIND"):

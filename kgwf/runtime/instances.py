@@ -88,7 +88,8 @@ def _elements(step: Step, group: Activity) -> list[Any]:
         if type(found) is int and found >= 0 and not each.source:
             found = range(1, found + 1)
         if not isinstance(found, list | range):
-            raise ValueError("it is unset" if found is None else f"{found!r:.60} is not a list")
+            reason = "it is unset" if found is None else f"{found!r:.60} is not a list"
+            raise ValueError(f"{reason}. Give it a list, which may be empty, then resolve this.")
         if len(found[: limits.INSTANCES + 1]) > limits.INSTANCES:
             raise ValueError(f"a task may have at most {limits.INSTANCES:,} instances")
         return list(found)

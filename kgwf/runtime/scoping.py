@@ -49,14 +49,17 @@ def declaration(case: Case, task: Task, name: str) -> Variable | None:
 
 
 def copied_inputs(case: Case, activity: Activity) -> dict[str, Value]:
-    """The inputs that pass by name. An instance sees its element in place of the whole list."""
+    """The inputs that pass by name. An instance sees its element in place of the whole list,
+    which would otherwise be copied once for each element; unless its sub-net declares the list.
+    """
     task, around = activity.task, surroundings(case, activity)
     if task.inputs is not None:
         seen = defaults(task.variables) | dict(around) if task.variables else around
         return {name: seen[name] for name in task.inputs if name in seen} | activity.data
     inputs = dict(around)
-    if task.for_each and task.for_each.source:
-        inputs.pop(task.for_each.source, None)
+    source = task.for_each.source if task.for_each else None
+    if source and not (task.subnet and source in case.layout.called(task).variables):
+        inputs.pop(source, None)
     if task.variables and "undoes" not in activity.facts:
         inputs = {n: v for n, v in inputs.items() if n not in task.variables}
         inputs |= defaults(task.variables)

@@ -1,12 +1,15 @@
 """From the nodes of a workflow to its Spec. What is wrong is noted in the graph's findings."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+from kgwf.errors import Problem
 from kgwf.model import Net, Spec, Task, Variable
+from kgwf.net import soundness
 from kgwf.spec import routing
-from kgwf.spec.data import check_call, own_names, with_data
+from kgwf.spec.data import check_call, check_results, own_names, with_data
 from kgwf.spec.failure import with_failure
-from kgwf.spec.graph import Node, as_term, as_text, quoted
+from kgwf.spec.graph import Finding, Node, as_term, as_text, quoted
 from kgwf.spec.knowledge import with_knowledge
 from kgwf.spec.layout import NETS, Layout, not_found
 from kgwf.spec.people import note_performers, recruits_of, with_people
@@ -15,6 +18,8 @@ from kgwf.spec.rules import rules_of
 from kgwf.spec.variables import View, declared_prefixes, variables_of
 from kgwf.spec.waiting import as_period, with_waiting
 from kgwf.vocab import SPEC
+
+_DATA_TERMS = ("when", "value", "key", "default", "type", "input", "output", "set", "in", "into")
 
 
 @dataclass
@@ -36,9 +41,15 @@ def compile_workflow(workflow: Node, version: str) -> Compiled:
     for layout in layouts:
         timers = {task.name for task in layout.tasks if task.has("timer")}
         net_view = replace(view, variables=variables[layout.net], timers=timers)
+        if layout.net is not workflow:
+            remedy = f"declare it with wf:variable on {layout.net}: a sub-net has its own variables"
+            net_view = replace(net_view, undeclared=remedy)
         own_regions = routing.regions_of(all_regions, layout)
         regions += own_regions.values()
         nets[layout.net.name] = _net(layout, net_view, variables, own_regions, workflow)
+    for layout in layouts:
+        for node in layout.tasks:
+            check_results(node, nets[layout.net.name], nets)
     note_performers(nets, layouts)
     check_policies(workflow, layouts)
     spec = Spec(
@@ -53,6 +64,19 @@ def compile_workflow(workflow: Node, version: str) -> Compiled:
     return Compiled(
         spec, layouts, {name: view.prefixes[name] for name in view.used_prefixes}, regions
     )
+
+
+def early_deadlocks(drafts: Iterable[Compiled], findings: Iterable[Finding]) -> list[Problem]:
+    """The deadlocks of workflows that have errors, if those are all in expressions and data.
+
+    Any other error may have changed the net, and would bring deadlocks that no one wrote.
+    """
+    errors = [finding for finding in findings if not finding.warning]
+    if not errors or any(finding.term not in _DATA_TERMS for finding in errors):
+        return []
+    shorten = errors[0].node.graph.shorten
+    found = (problem for draft in drafts for problem in soundness.deadlocks(draft.spec))
+    return [replace(problem, node=problem.node and shorten(problem.node)) for problem in found]
 
 
 def _layouts(workflow: Node, spec_node: str) -> list[Layout]:

@@ -7,7 +7,7 @@ from pyoxigraph import Literal
 
 from kgwf import limits
 from kgwf.expressions.base import Expression
-from kgwf.model import ForEach, Moment, Task, Variable
+from kgwf.model import ForEach, Moment, Net, Task, Variable
 from kgwf.spec.graph import Node, as_flag, as_integer, as_term, as_text, quoted
 from kgwf.spec.variables import View, nearest, variables_of
 from kgwf.vocab import RDF
@@ -38,7 +38,7 @@ def with_data(task: Task, node: Node, net_view: View) -> Task:
         if name in computed:
             node.refuse(f"the input {quoted(name)} is both copied and computed; keep one of them")
 
-    outputs = sorted({*node.read("output", as_text), *collected})
+    outputs = sorted({*_texts(node, "output"), *collected})
     for name in outputs:
         view.plus_names(*collected).require(node, "output", name)
 
@@ -154,3 +154,22 @@ def check_call(task: Task, node: Node, view: View, called: Mapping[str, Variable
             and name not in passed
         ):
             node.refuse(f"{subnet} requires {quoted(name)}; pass it with wf:input")
+
+
+def check_results(node: Node, net: Net, nets: Mapping[str, Net]) -> None:
+    """Warn where a sub-net's result looks meant for the caller, and no word is said about data."""
+    task = net.tasks.get(node.name)
+    called = nets.get(task.subnet) if task and task.subnet else None
+    if not called or any(map(node.has, ("input", "output", "set", "forEach"))):
+        return
+    written = {
+        name
+        for inner in called.tasks.values()
+        for name in (*(n for n in inner.outputs if n not in inner.variables), *inner.assignments)
+    }
+    for name in sorted(written & net.variables.keys() & called.variables.keys()):
+        if not called.variables[name].shared:
+            node.warn(
+                f"its sub-net writes its own {quoted(name)}, and the value does not come back; "
+                f"add `wf:output {quoted(name)}`, or `wf:output ()` if that is meant"
+            )

@@ -10,20 +10,36 @@ from kgwf.vocab import WF, segment
 NETS = ("Workflow", "Net")
 TASKS = ("Task", "RoutingTask")
 NODES = (*TASKS, "Condition")
+_FLOWS = ("next", "flow", "otherwise")
 _SUGGESTIONS = 50  # each looks through the whole file
 
 
 def normal_targets(node: Node) -> list[Node]:
     flows = (target for flow in node.parts("flow") for target in flow.parts("to"))
-    return [*node.parts("start"), *node.parts("next"), *flows, *node.parts("otherwise")]
+    written = [*node.parts("start"), *node.parts("next"), *flows, *node.parts("otherwise")]
+    return written or after_delay(node)
+
+
+def is_delay(node: Node) -> bool:
+    """Whether it is a routing task that only its timer can end."""
+    others = ("awaits", "until", "compensates")
+    return node.is_a("RoutingTask") and node.has("timer") and not any(map(node.has, others))
+
+
+def after_delay(node: Node) -> list[Node]:
+    """The wf:onExpiry of a delay that has no flows, which then stands for its wf:next."""
+    return _expiries(node) if is_delay(node) and not any(map(node.has, _FLOWS)) else []
+
+
+def _expiries(node: Node) -> list[Node]:
+    found = (target for timer in node.parts("timer") for target in timer.parts("onExpiry"))
+    return [target for target in found if target.wf != "continue"]
 
 
 def targets(node: Node) -> list[Node]:
     """Wherever a node can put a token."""
-    expiries = (target for timer in node.parts("timer") for target in timer.parts("onExpiry"))
     errors = (target for route in node.parts("onError") for target in route.parts("to"))
-    exceptions = [*(target for target in expiries if target.wf != "continue"), *errors]
-    return list(dict.fromkeys([*normal_targets(node), *exceptions]))
+    return list(dict.fromkeys([*normal_targets(node), *_expiries(node), *errors]))
 
 
 def is_node(node: Node) -> bool:
@@ -180,7 +196,8 @@ class Layout:
             stops = not normal_targets(node)
             if stops or any(target not in self.exits or target is self.net for target in exits):
                 ending.append(node)
-            if stops and node is not self.net and not self.implicit:
+            malformed = any(map(node.has, _FLOWS))  # which has its own message
+            if stops and node is not self.net and not (self.implicit or malformed):
                 node.refuse(
                     "it has no outgoing flow, so there is no way to the end; add `wf:next wf:end`, "
                     "or give the net `wf:termination wf:Implicit`"

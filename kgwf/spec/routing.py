@@ -6,7 +6,7 @@ from typing import cast
 
 from kgwf.model import END, Flow, Gate, Place, Region, Task
 from kgwf.spec.graph import LAST, Node, as_integer, as_term, quoted
-from kgwf.spec.layout import NODES, Layout, not_found
+from kgwf.spec.layout import NODES, Layout, after_delay, not_found
 from kgwf.spec.variables import View
 from kgwf.vocab import WF
 
@@ -14,7 +14,7 @@ from kgwf.vocab import WF
 def with_split(task: Task, node: Node, layout: Layout, view: View) -> Task:
     split = cast(Gate, node.get_or("split", as_term, "AND"))
     parts = node.parts("flow")
-    ranked = [(LAST, layout.flow(node, target)) for target in node.parts("next")]
+    ranked = [(LAST, layout.flow(node, to)) for to in (*node.parts("next"), *after_delay(node))]
     for part in parts:
         guard = view.expression(part, "when")
         ranked += [
@@ -76,7 +76,8 @@ def with_join(task: Task, node: Node, layout: Layout) -> Task:
     if quorum and join != "AND":
         node.refuse("wf:quorum makes an AND join partial; write `wf:join wf:AND`, or remove it")
     elif quorum and quorum > len(preset):
-        node.refuse(f"wf:quorum is {quorum}, but only {len(preset)} flows lead here; lower it")
+        leading = "1 flow leads" if len(preset) == 1 else f"{len(preset)} flows lead"
+        node.refuse(f"wf:quorum is {quorum}, but only {leading} here; lower it")
     merges = node.get_or("merges", as_integer, 1)
     task = replace(task, preset=preset, join=join if len(preset) > 1 else "AND", merges=merges)
     if quorum is None or quorum >= len(preset):

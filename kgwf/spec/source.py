@@ -11,8 +11,8 @@ from pyoxigraph import RdfFormat, Triple, parse
 
 from kgwf import limits
 from kgwf.errors import KgwfError, Problem, SpecError
+from kgwf.spec import mistakes
 from kgwf.text import read_text
-from kgwf.vocab import PREFIXES
 
 # The file's own address would make its IRIs, and so its version, depend on where it lies.
 BASE = "https://w3id.org/kgwf/local/"
@@ -30,6 +30,7 @@ FORMATS = {
 
 _XML = re.compile(r"\s*<([?!]|[\w.:-]+\s+[\w.:-]+\s*=)")
 _JSON = re.compile(r'\s*(\[\s*)?\{\s*"')
+_TURTLE = re.compile(r"\s*(#|@prefix|@base|PREFIX|BASE)")
 _IRI = r"<[^<>\s]*>"
 _QUAD = re.compile(
     rf'^(?:{_IRI}|_:\S+) +{_IRI} +(?:{_IRI}|_:\S+|".*"[^\s,;]*) +(?:{_IRI}|_:\S+) *\.$',
@@ -37,12 +38,16 @@ _QUAD = re.compile(
 )
 _SHORT_STRING = r'"(?:[^"\\\n]++|\\.)*+"?'
 _JSON_BRACKETS = re.compile(rf"([\[{{])|([\]}}])|{_SHORT_STRING}")
-_TRIPLE_BRACKETS = re.compile(
-    rf"(<<)|(>>)|{_IRI}|\\.|#.*"
+_VERBATIM = (  # in Turtle: IRIs, escapes, comments and strings
+    rf"{_IRI}|\\.|#.*"
     r'|"""(?:[^"\\]++|\\[\s\S]|"(?!""))*+(?:""")?'
     r"|'''(?:[^'\\]++|\\[\s\S]|'(?!''))*+(?:''')?"
     rf"|{_SHORT_STRING}|'(?:[^'\\\n]++|\\.)*+'?"
 )
+_TRIPLE_BRACKETS = re.compile(f"(<<)|(>>)|{_VERBATIM}")
+# What pasting from a web page or joining two files leaves behind, and no editor shows.
+_UNSEEN = re.compile(r"[\x0c\x1a\xa0\u2000-\u200b\u202f\u2060\u3000]|(?<![^\s.])\ufeff")
+_UNSEEN_BETWEEN_TERMS = re.compile(f"({_UNSEEN.pattern})|{_VERBATIM}")
 _TOO_DEEP = f"this is nested more than {limits.RDF_NESTING} levels deep; write it flatter"
 
 
@@ -57,14 +62,16 @@ class Source:
 
 
 def read_rdf(path: str | PathLike[str], limit: int = limits.SPEC_BYTES) -> Source:
-    """Read a file of at most `limit` bytes. Its suffix tells its syntax, or else its content."""
+    """Read a file of at most `limit` bytes. Its suffix or its content tells its syntax."""
     try:
         text = read_text(path, limit)
     except KgwfError as error:
         reason = str(error).removeprefix(f"{path}: ")
         raise SpecError(str(path), [Problem(reason)]) from error
     suffix = Path(path).suffix.lower().removeprefix(".")
-    return parse_rdf(text, str(path), suffix if suffix in FORMATS else _sniff(text))
+    if what := mistakes.other_format(text):
+        raise SpecError(str(path), [Problem(what)])
+    return parse_rdf(text, str(path), _format(suffix, text))
 
 
 def parse_rdf(text: str, name: str, format: str = "ttl") -> Source:
@@ -76,6 +83,8 @@ def parse_rdf(text: str, name: str, format: str = "ttl") -> Source:
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     if syntax == RdfFormat.RDF_XML:  # it has been decoded, and the parser takes no other claim
         text = re.sub(r"\A(<\?xml [^>]*encoding=)(['\"])[\w-]+\2", r'\1"UTF-8"', text)
+    elif syntax != RdfFormat.JSON_LD and _UNSEEN.search(text):
+        text = _UNSEEN_BETWEEN_TERMS.sub(lambda found: " " if found[1] else found[0], text)
     triples: dict[Triple, None] = {}
     prefixes: dict[str, str] = {}
     try:
@@ -88,10 +97,19 @@ def parse_rdf(text: str, name: str, format: str = "ttl") -> Source:
         prefixes.update(parser.prefixes)
     except SyntaxError as error:
         place = f"line {error.lineno}, column {error.offset}" if error.lineno else None
-        raise SpecError(name, [Problem(_explain(error.msg), place)]) from None
+        raise SpecError(name, [Problem(_explain(error, syntax, text), place)]) from None
     except UnicodeError:
         raise SpecError(name, [Problem("this is not valid text; save it as UTF-8")]) from None
     return Source(name, list(triples), prefixes)
+
+
+def _format(suffix: str, text: str) -> str:
+    """Tools save one syntax under another's suffix, so an unmistakable beginning goes first."""
+    if text.startswith("<?xml "):
+        return "rdf"
+    if suffix in ("rdf", "xml") and _TURTLE.match(text):
+        return "ttl"
+    return suffix if suffix in FORMATS else _sniff(text)
 
 
 def _sniff(text: str) -> str:
@@ -103,13 +121,12 @@ def _sniff(text: str) -> str:
     return "nq" if _QUAD.search(text[:10_000]) else "trig"
 
 
-def _explain(message: str) -> str:
-    message = re.sub(r"^Parser error (at|between) line [^:]*: ", "", message)
+def _explain(error: SyntaxError, syntax: RdfFormat, text: str) -> str:
+    message = re.sub(r"^Parser error (at|between) line [^:]*: ", "", error.msg)
     if "LoadDocumentCallback" in message:
         return "a remote @context is never fetched; write the context into the file"
-    if match := re.fullmatch(r"The prefix (.*): has not been declared", message):
-        namespace = PREFIXES.get(match[1], "https://example.org/mine#")
-        return f"{message}; add `@prefix {match[1]}: <{namespace}> .` at the top"
+    if syntax in (RdfFormat.TURTLE, RdfFormat.TRIG) and error.lineno and error.offset:
+        return mistakes.explain(message, text, error.lineno, error.offset)
     return message
 
 

@@ -10,7 +10,7 @@ from kgwf.errors import ExpressionError
 from kgwf.expressions import SparqlExpression, compile_expression, xquery
 from kgwf.expressions.base import Expression
 from kgwf.model import Variable
-from kgwf.spec.graph import Node, as_flag, as_node, as_text, closest, quoted, well_formed
+from kgwf.spec.graph import Finding, Node, as_flag, as_node, as_text, closest, quoted, well_formed
 from kgwf.values import Iri, Value, decode
 from kgwf.vocab import PREFIXES, RDF, RDFS, XSD
 
@@ -22,6 +22,7 @@ class View:
     variables: Mapping[str, Variable | None]  # None: a name that needs no declaration
     prefixes: Mapping[str, str]
     timers: Collection[str] = ()  # the tasks of the net that have a timer
+    undeclared: str = "declare it with wf:variable"  # the remedy for a name that is not here
     used_prefixes: set[str] = field(default_factory=set)  # one set for the whole spec
 
     def plus(self, variables: Mapping[str, Variable | None]) -> "View":
@@ -53,8 +54,9 @@ class View:
 
     def require(self, node: Node, term: str, name: str) -> None:
         if name not in self.variables:
-            remedy = nearest(name, self.variables) or "declare it with wf:variable"
-            node.refuse(f"wf:{term} names {quoted(name)}, which is no variable here; {remedy}")
+            remedy = nearest(name, self.variables) or self.undeclared
+            message = f"wf:{term} names {quoted(name)}, which is no variable here; {remedy}"
+            node.graph.findings.append(Finding(node, message, term=term))
 
 
 def to_expression(literal: Literal, view: View) -> Expression:
@@ -65,7 +67,7 @@ def to_expression(literal: Literal, view: View) -> Expression:
     view.used_prefixes.update(expression.prefixes)
     for name in sorted(expression.variables - view.variables.keys()):
         found = closest(name, view.variables)
-        remedy = f"did you mean ?{found}?" if found else "declare it with wf:variable"
+        remedy = f"did you mean ?{found}?" if found else view.undeclared
         raise ExpressionError(f"?{name} is not a declared variable; {remedy}")
     for task in sorted(expression.timers):
         if task not in view.timers:

@@ -10,7 +10,7 @@ from kgwf.datatypes import coerce
 from kgwf.model import Awaits, Calendar, Task, Timer
 from kgwf.spec.data import moment, own_names
 from kgwf.spec.graph import Node, as_duration, as_text
-from kgwf.spec.layout import Layout
+from kgwf.spec.layout import Layout, after_delay, is_delay, normal_targets
 from kgwf.spec.variables import View
 from kgwf.values import Duration
 from kgwf.vocab import XSD
@@ -21,8 +21,13 @@ def with_waiting(task: Task, node: Node, layout: Layout, net_view: View) -> Task
     timer = awaits = None
     if part := node.part("timer"):
         timer = timer_of(part, view)
-        if (target := part.part("onExpiry")) and target.wf != "continue":
+        if (target := part.part("onExpiry")) and target.wf != "continue" and not after_delay(node):
             timer = replace(timer, on_expiry=layout.flow(node, target))
+            if is_delay(node) and set(normal_targets(node)) - {target}:
+                node.warn(
+                    f"a delay always expires, so it goes to {target} and never takes its flows; "
+                    "remove wf:onExpiry, or the flows"
+                )
         if not part.has("onExpiry") and not task.routing:
             part.refuse(
                 "it must say what happens when the time is up; add wf:onExpiry, "

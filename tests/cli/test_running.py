@@ -162,3 +162,10 @@ def test_an_actor_does_only_their_own_work(kgwf):
     assert "has not ended" in kgwf("run", file, "--auto", "--actor", "bob").out
     assert [len(kgwf("items", "--actor", who, "--json").json) for who in ("ann", "bob")] == [1, 0]
     assert "is completed" in kgwf("run", file, "--auto", "--actor", "ann").out
+
+
+def test_a_missing_value_is_told_with_the_option_that_gives_it(kgwf):
+    file = str(EXAMPLES / "invoice.ttl")
+    assert "Add --set amount=VALUE." in kgwf("run", file, "--auto", status=1).err
+    assert "Add --set amount=VALUE." in kgwf("launch", "invoice", status=1).err
+    assert "Add --set" not in kgwf("launch", "invoice", "--set", "amount=x", status=1).err

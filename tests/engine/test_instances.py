@@ -171,3 +171,15 @@ def test_the_instances_of_a_task_that_loses_a_deferred_choice_are_withdrawn(benc
     """)
     assert run.start("rival").open == ["rival"]
     assert bench.again("net").start("each[2]").open == ["each[1]", "each[2]"]
+
+
+def test_a_sub_net_that_declares_the_list_is_given_it(bench):
+    run = bench.launch(
+        """:w a wf:Workflow ; wf:start :each ; wf:variable [ wf:name "all" ; wf:type rdf:JSON ] .
+        :each a wf:Task ; wf:subnet :one ; wf:forEach [ wf:in "all" ; wf:as "n" ] ; wf:next wf:end .
+        :one a wf:Net ; wf:start :look ; wf:variable [ wf:name "n" ; wf:type xsd:integer ],
+            [ wf:name "all" ; wf:type rdf:JSON ; wf:required true ] .
+        :look a wf:Task ; wf:next wf:end .""",
+        {"all": [4, 5]},
+    )
+    assert run.item("each[2]/look").data == {"all": [4, 5], "n": 5}

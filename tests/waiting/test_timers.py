@@ -272,3 +272,30 @@ def test_a_manual_clock_refuses_a_bad_step(clock, step):
     with pytest.raises(KgwfError):
         clock.advance(step)
     assert clock.now() == MONDAY
+
+
+def test_a_delay_without_flows_goes_where_its_expiry_says(bench, clock):
+    run = bench.launch(""":w a wf:Workflow ; wf:start :pause ;
+            wf:variable [ wf:name "late" ; wf:type xsd:boolean ] .
+        :pause a wf:RoutingTask ; wf:timer [ wf:after "PT1H" ; wf:onExpiry :chase ] ;
+            wf:set [ wf:name "late" ; wf:value "true" ] .
+        :chase a wf:Task ; wf:next wf:end .""")
+    assert run.open == []
+    clock.advance(timedelta(hours=1))
+    bench.engine.run()
+    assert (run.open, run.case.data) == (["chase"], {"late": True})
+
+
+@pytest.mark.parametrize("how", ["expiry", "error"])
+def test_only_the_split_makes_threads(bench, clock, how):
+    run = bench.launch(""":w a wf:Workflow ; wf:start :a .
+        :a a wf:Task ; wf:threads 3 ; wf:next :b ; wf:onError [ wf:to :x ] ;
+            wf:timer [ wf:after "PT1H" ; wf:onExpiry :x ] .
+        :b a wf:Task ; wf:merges 3 ; wf:next wf:end .
+        :x a wf:Task ; wf:next wf:end .""")
+    if how == "error":
+        run.fail("a", "broken")
+    clock.advance(timedelta(hours=1))
+    bench.engine.run()
+    assert run.case.marking == {"a → x": 1}
+    assert bench.load(bench.folder / "net.ttl").warnings == []
