@@ -1,5 +1,6 @@
 """Running handlers on Celery: the workers, and the options with which `serve` feeds them."""
 
+import logging
 import os
 import socket
 from contextlib import AbstractContextManager, nullcontext
@@ -75,6 +76,7 @@ def worker(
             "a $CELERY_BROKER_… variable names another; unset it.", param_hint="--celery"
         )
     output.note(f"Working on Celery's {', '.join(map(repr, queues))}. Ctrl-C stops it.")
+    logging.getLogger("kgwf").handlers.clear()  # Celery prints the log, with times and tracebacks
     running = app.Worker(
         hostname=f"kgwf-{os.getpid()}@{socket.gethostname()}",
         queues=queues,
@@ -85,5 +87,10 @@ def worker(
         without_mingle=True,  # the engine refuses a revoked ticket anyway
         redirect_stdouts=False,
     )
+    from celery.signals import worker_shutting_down
+
+    stops: list[str] = []
+    worker_shutting_down.connect(lambda how, **_: stops.append(how), weak=False)
     running.start()
-    raise typer.Exit(running.exitcode or 0)
+    # Celery counts Ctrl-C as a failure, even when all that had begun was finished.
+    raise typer.Exit(0 if stops == ["Warm"] else running.exitcode or 0)

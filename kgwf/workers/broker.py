@@ -150,6 +150,7 @@ class Line:
 
 
 def _queue(name: str) -> Any:
-    from kombu import Queue
+    from kombu.entity import Queue
 
-    return Queue(name, expires=_ANSWER_SECONDS if name.startswith(ANSWERS) else None)
+    expires = _ANSWER_SECONDS if name.startswith(ANSWERS) else None
+    return Queue(name, expires=expires)  # type: ignore[no-untyped-call]

@@ -195,6 +195,8 @@ class Dispatcher:
     def _turn(self) -> datetime | None:
         core = self._core
         with core.lock:
+            if core.closing:
+                return None
             now = monotonic()
             with self._noting:
                 interrupted, self._interrupted = self._interrupted, False

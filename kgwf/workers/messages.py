@@ -14,7 +14,6 @@ TASK = "kgwf.run"
 QUEUE = "kgwf"
 ANSWERS = "kgwf.answers."
 REPORTS = "kgwf.reports."
-MESSAGE_BYTES = 64 * 2**20
 
 
 class Ticket(NamedTuple):

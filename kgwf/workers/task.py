@@ -142,8 +142,8 @@ def _result(about: Report, outcome: Outcome) -> Report:
         return result._replace(code=code, message=note(outcome.message) or "")
     try:
         outputs = codec.freeze(outcome.outputs)
-        if len(messages.encode({"content": outputs})) > messages.MESSAGE_BYTES:
-            most = messages.MESSAGE_BYTES >> 20
+        if len(messages.encode({"content": outputs})) > limits.MESSAGE_BYTES:
+            most = limits.MESSAGE_BYTES >> 20
             raise DataError(f"the outputs of a Celery worker may take at most {most} MiB as JSON")
     except DataError as error:
         return result._replace(code="InvalidOutput", message=str(error))
