@@ -10,7 +10,9 @@ from kgwf.expressions import xquery, xquery_process
 from kgwf.spec.source import Source, read_rdf
 
 _YAWL_ROOT = re.compile(
-    rb"(?:[\s\x80-\xff]|<\?.*?\?>|<!--.*?-->)*+<(?:!DOCTYPE\s+)?(?:[\w.-]+:)?specificationSet\b",
+    rb"(?:[\s\x80-\xff]|<\?.*?\?>|<!--.*?-->"
+    rb"|<!DOCTYPE\s++(?!\S*specificationSet)[^\[>]*+(?:\[.*?\]\s*)?>)*+"
+    rb"<(?:!DOCTYPE\s+)?(?:[\w.-]+:)?specificationSet\b",
     re.DOTALL,
 )
 

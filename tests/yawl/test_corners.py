@@ -18,7 +18,9 @@ from yawl.test_running import launch as launch
 
 from kgwf import Engine, SpecError
 from kgwf.expressions import xquery, xquery_process
+from kgwf.formats.sources import read_source
 from kgwf.formats.yawl import convert
+from kgwf.spec.load import check
 
 pytestmark = pytest.mark.usefixtures("saxon")
 LIST = variable("list", "List", "<n>1</n><n>2</n>")
@@ -180,3 +182,48 @@ def test_the_missing_extra_is_named_once(write, tmp_path, monkeypatch):
         with Engine() as engine, pytest.raises(SpecError) as refusal:
             engine.load(file)
         assert str(refusal.value).count("[yawl]") == 1
+
+
+def test_instances_with_empty_output_queries(launch, write):
+    more = instances("/Net/list", "/list/*", "n", output=("", "", "null"))
+    root = net(task("A", "o", does="Each", more=more), variables=[LIST])
+    run = launch(write(root, work("Each", takes("n"))))
+    run.start("A")
+    run.do("A[1]")
+    run.do("A[2]")
+    assert run.case.status == "completed"
+
+
+def test_a_number_sets_no_timer(launch, write):
+    timed = task("A", "o", more="<timer><netparam>n</netparam></timer>")
+    assert launch(write(net(timed, variables=[variable("n", "long", "5")]))).wait(days=9) == ["A"]
+
+
+def test_a_familiar_participant_may_come_from_another_net(write):
+    more = '<resourcing><offer><familiarParticipant taskID="A"/></offer></resourcing>'
+    root = net(task("A", "S"), task("S", "o", does="Sub"))
+    path = write(root, net(task("B", "o", more=more), id="Sub", start="B"))
+    spec = check(read_source(path)).main
+    assert spec.nets["Sub"].tasks["B"].staffing.same_as == spec.root.tasks["A"].iri
+
+
+@pytest.mark.parametrize("name", ["specificationSet", "other"])
+def test_entities_are_refused_under_any_document_type(tmp_path, name):
+    path = tmp_path / "test.xml"
+    path.write_text(f'<!DOCTYPE {name} [<!ENTITY a "b">]>{specification(net(task("A", "o")))}')
+    with pytest.raises(SpecError, match="a DOCTYPE"):
+        read_source(path)
+
+
+def test_converting_turtle_says_that_it_is_no_yawl(tmp_path):
+    path = tmp_path / "test.ttl"
+    path.write_text("@prefix : <urn:test#> .")
+    with pytest.raises(SpecError, match="no file of YAWL's"):
+        convert(path)
+
+
+def test_a_copy_of_elements_leaves_stray_initial_text_behind(launch, write):
+    first = task("A", "o", does="Show", more=mappings("starting", x="<x>{/Net/x/*}</x>"))
+    root = net(first, variables=[variable("x", "YDocumentType", "0<name>a</name>")])
+    run = launch(write(root, work("Show", takes("x", "YDocumentType"))))
+    assert run.items["A"].data == {"x": "<name>a</name>"}

@@ -191,7 +191,12 @@ def _with_default(variable: Variable, text: str, warn: Warn) -> Variable:
             return variable
     else:
         if len(parsed) or variable.type == XML:
-            return replace(variable, type=XML, default=content.strip() or None)
+            # Nothing checks an initial value, so it may hold text where only elements belong.
+            loose = "".join([parsed.text or "", *(child.tail or "" for child in parsed)]).strip()
+            structured = variable.structured and not loose
+            return replace(
+                variable, type=XML, default=content.strip() or None, structured=structured
+            )
         content = parsed.text or ""
     try:
         return replace(variable, default=coerce(content or None, variable.type, xml_text=True))

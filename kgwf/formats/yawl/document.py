@@ -114,6 +114,9 @@ def _parse(text: str) -> Element:
     markup = text.lstrip()
     skipped = text.count("\n", 0, len(text) - len(markup))
 
+    if markup[:1] not in ("", "<"):
+        raise FormatError("this is not XML, so it is no file of YAWL's", f"line {skipped + 1}")
+
     def refuse(message: str) -> FormatError:
         line, column = parser.CurrentLineNumber + skipped, parser.CurrentColumnNumber + 1
         return FormatError(message, f"line {line}, column {column}")

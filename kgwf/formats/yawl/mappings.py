@@ -37,13 +37,16 @@ class TaskData:
         self.after = Document(work.root, work.outputs, work.fallbacks)
         self.split = task.find("miDataInput")
         self.join = task.find("miDataOutput") if self.split else None
+        if self.join and not _query(self.join, "formalOutputExpression"):
+            warn("its results are not joined, as its output expression is empty")
+            self.join = None
         self.element = self.split.need("formalInputParam").text.strip() if self.split else None
         self.starting = self._mappings("startingMappings", work.inputs, "an input of the task")
         self.completed = self._mappings("completedMappings", net.variables, "a variable of the net")
         if self.split and task.word("maximum") == "1":
             warn("as in YAWL, its maximum of 1 makes it a plain task, which gets the whole list")
             if self.element and self.element in work.inputs:
-                self.starting[self.element] = self.split.need("expression").attribute("query")
+                self.starting[self.element] = _query(self.split, "expression")
             self.split = self.join = None
         self.read = {
             name for query in self.starting.values() for name in self.before.read_by(query)
@@ -80,11 +83,10 @@ class TaskData:
         return queries.or_default(value, target) if keeps and isinstance(value, str) else value
 
     def _mappings(self, tag: str, targets: Collection[str], what: str) -> dict[str, str]:
-        formal = self.join.need("formalOutputExpression").attribute("query") if self.join else None
+        formal = _query(self.join, "formalOutputExpression") if self.join else None
         found = {}
         for mapping in self.task.all(f"{tag}/mapping"):
-            name, query = mapping.word("mapsTo"), mapping.need("expression").attributes.get("query")
-            query = (query or "").strip()
+            name, query = mapping.word("mapsTo"), _query(mapping, "expression")
             if tag == "startingMappings" and name == self.element:
                 continue  # the splitting expression gives it
             # YAWL files a result under the name of its element, whatever mapsTo says.
@@ -147,9 +149,7 @@ class TaskData:
 
     def _with_instances(self, split: Element, inputs: dict[str, str | Literal]) -> Description:
         formal = self.work.variables.get(self.element or "")
-        whole, splitting = (
-            split.need(tag).attribute("query") for tag in ("expression", "splittingExpression")
-        )
+        whole, splitting = _query(split, "expression"), _query(split, "splittingExpression")
         names = self.before.read_by(whole)
         form = queries.form(formal) if formal else "xml"
         query = f"document {{ {whole} }} ! ({splitting})"
@@ -228,14 +228,14 @@ class TaskData:
         }
         if self.join:
             name = self.join.word("resultAppliedToLocalVariable")
-            joining = self.join.need("outputJoiningExpression").attribute("query")
+            joining = _query(self.join, "outputJoiningExpression")
             if (named := queries.result_name(joining)) and named in self.net.variables:
                 name = named
             if results:
                 joined = f"<{root}>{{/{root}/result/*[{len(parts) + 1}]}}</{root}>"
                 joining = f"document {{ {joined} }} ! ({joining})"
             if name in self.net.variables:
-                parts.append(self.join.need("formalOutputExpression").attribute("query"))
+                parts.append(_query(self.join, "formalOutputExpression"))
                 results[name] = joining
             else:
                 self.warn(f"its joined result is left out, as {name!r} is no variable of the net")
@@ -260,3 +260,7 @@ class TaskData:
         while name in self.net.variables or name in self.work.variables:
             name += "_"
         return name
+
+
+def _query(owner: Element, tag: str) -> str:
+    return owner.need(tag).attributes.get("query", "").strip()

@@ -19,6 +19,7 @@ from kgwf.text import brief, suggest
 from kgwf.vocab import segment
 
 _NODES = ("inputCondition", "outputCondition", "condition", "task")
+_Iris = Mapping[str, NamedNode]  # by id
 
 
 @dataclass(frozen=True)
@@ -75,15 +76,16 @@ class Net:
         first = [self.start] if self.loops_to_start else self.flows[self.start]
         return [("start", self._iri(id)) for id in first]
 
-    def members(self, nets: Mapping[str, NamedNode]) -> Iterator[tuple[NamedNode, Description]]:
-        """`nets` has the IRI of each net that a task may call."""
+    def members(self, nets: _Iris, atomic: _Iris) -> Iterator[tuple[NamedNode, Description]]:
+        """`nets` are those that a task may call, and `atomic` their tasks that have work items."""
+        colleagues = {**atomic, **self.atomic}
         for id in self.nodes:
             if id not in self.reached and id != self.end:
                 self.warn(id, "it is left out, as no flow from the start leads to it")
         for id in self.reached:
             node = self.nodes[id]
             if id in self.tasks:
-                yield self._iri(id), self._task(id, node, nets)
+                yield self._iri(id), self._task(id, node, nets, colleagues)
                 for target in self.flows[id]:
                     if name := self.written_out.get((id, target)):
                         after = self._iri(target)
@@ -212,7 +214,7 @@ class Net:
     def _next(self, id: str) -> Description:
         return [("next", self._target(id, target)) for target in self.flows[id]]
 
-    def _task(self, id: str, task: Element, nets: Mapping[str, NamedNode]) -> Description:
+    def _task(self, id: str, task: Element, nets: _Iris, colleagues: _Iris) -> Description:
         warn, work = partial(self.warn, id), self.work_of(task)
         documented = [task, work.element] if work and not work.is_net else [task]
         description: Description = [
@@ -230,7 +232,7 @@ class Net:
         elif work.is_net:
             description.append(("subnet", nets[work.id]))
         else:
-            description += doing.performer(task, work, self.atomic, warn)
+            description += doing.performer(task, work, colleagues, warn)
         if work:
             description += TaskData(task, self.net, work, warn).description()
         if (timer := task.find("timer")) and work and not work.is_net:

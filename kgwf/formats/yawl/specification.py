@@ -71,9 +71,10 @@ class _Specification:
                 self.warn(unused.id, "this net is left out, as no task calls it")
         names = self._names(nets)
         iris = {net.net.id: _free_iri(net, names[net.net.id]) for net in nets}
+        atomic = {id: iri for net in reversed(nets) for id, iri in net.atomic.items()}
         for net in nets:
             head = self._head(net, names[net.net.id], iris[net.net.id], net.net is root)
-            for subject, description in ((iris[net.net.id], head), *net.members(iris)):
+            for subject, description in ((iris[net.net.id], head), *net.members(iris, atomic)):
                 self.source.triples += triples(subject, description)
 
     def _root(self) -> Decomposition:

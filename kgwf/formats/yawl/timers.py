@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 from kgwf.datatypes import coerce
 from kgwf.formats.yawl import queries
-from kgwf.formats.yawl.decompositions import XML, Decomposition, Warn
+from kgwf.formats.yawl.decompositions import BOOLEAN, NUMBERS, XML, Decomposition, Warn
 from kgwf.formats.yawl.description import Description, literal, wf
 from kgwf.formats.yawl.document import Element
 from kgwf.text import brief
@@ -39,6 +39,9 @@ def timer_of(
     if name := timer.word("netparam"):
         if name not in net.variables:
             warn(f"its timer is left out, as {name!r} is no variable of the net")
+            return []
+        if net.variables[name].type in (BOOLEAN, *NUMBERS):
+            warn(f"its timer is left out, as {name} is of a type that holds no time")
             return []
         path = f"/{net.root}/{name}" + ("/expiry" if net.variables[name].type == XML else "")
         query = _EXPIRY.format(path=path)
