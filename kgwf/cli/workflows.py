@@ -60,6 +60,8 @@ def load(session: Session, file: SpecFile, allow_unsound: AllowUnsound = False) 
     if session.json:
         return output.print_json(workflow)
     showing.warnings(file, workflow)
+    if file.suffix.lower() == ".xrs":
+        return output.say(f"Loaded the rules for '{workflow.name}'.")
     output.say(f"Loaded '{workflow.name}', version {short(workflow.version)}.")
     if workflow.variables:
         output.say(f"Its variables: {', '.join(map(showing.declared, workflow.variables))}.")
@@ -68,7 +70,8 @@ def load(session: Session, file: SpecFile, allow_unsound: AllowUnsound = False) 
 
 def check_first(session: Session, file: Path, allow_unsound: bool) -> None:
     """A file that is refused must not leave a new, empty store behind."""
-    if not session.has_store and (file.is_file() or not file.exists()):  # a pipe reads only once
+    makes_store = session.url is None and not session.has_store
+    if makes_store and (file.is_file() or not file.exists()):  # a pipe reads only once
         kgwf.validate(file, allow_unsound=allow_unsound)
 
 

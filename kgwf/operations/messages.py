@@ -100,7 +100,7 @@ def send(
 def _catch_up(core: Core, address: str) -> None:
     """If no task waits for the message, one may stand behind a timer that no one has fired."""
     with core.transaction(wait=False) as transaction:
-        if first_sound(core, core.indexes.find("awaiting", address)):
+        if _waiter(transaction, address):
             return
         if transaction.nesting:  # part of a larger commit, in which no case can fail by itself
             due = takewhile(lambda at: at[0][0] <= transaction.now, core.indexes.find("due", None))

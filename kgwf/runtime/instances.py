@@ -49,7 +49,7 @@ def _create(step: Step, group: Activity) -> bool:
     if group.is_item or group.having(INCIDENT):
         return False
     # With no elements, or none to wait for, it ends at once, and so can be an endless loop.
-    if not starting.fires_by_itself(group.task):
+    if not group.task.eager:
         runs_away(step, group.scope, group.task)
     if step.runaway:
         open_incident(step, group, "limit", "prepare", step.runaway)
@@ -123,7 +123,7 @@ def _number(step: Step, group: Activity, given: int | Expression | None, term: s
 def _add(step: Step, group: Activity, element: Writes) -> Activity:
     index = group.facts["instances"] + 1
     instance = starting.enable(step, group, group.task, element, index=index)
-    if starting.fires_by_itself(group.task):
+    if group.task.eager:
         fire(step, instance)
     return instance
 

@@ -28,7 +28,9 @@ def misfit(case: Case, spec: Spec, renames: Mapping[str, str]) -> str | None:
         return f"it is {parts.word(case.status)}"
     if any(activity.home is not case.root for activity in case.activities.values()):
         return "a worklet is running in it; migrate it when that has ended"
-    return "; ".join(dict.fromkeys(_misfits(case, Counterparts(spec, renames)))) or None
+    reasons = "; ".join(dict.fromkeys(_misfits(case, Counterparts(spec, renames))))
+    remedy = "; if a node has a new name, give that with `rename`" * (" has no " in reasons)
+    return reasons + remedy or None
 
 
 def _misfits(case: Case, find: Counterparts) -> Iterator[str]:

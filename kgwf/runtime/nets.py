@@ -11,7 +11,7 @@ from kgwf.runtime.completing import complete
 from kgwf.runtime.firing import fire, runs_away
 from kgwf.runtime.incidents import close_incident, open_incident
 from kgwf.runtime.parts import DETACHED, ENABLED, INCIDENT, Activity, Part
-from kgwf.runtime.starting import enable, fires_by_itself
+from kgwf.runtime.starting import enable
 from kgwf.runtime.step import Step
 from kgwf.runtime.waiting import blocked_joins, busy_tasks
 from kgwf.values import Iri
@@ -54,7 +54,7 @@ def _takes(scope: Activity, rule: FiringRule, task: Task) -> Mapping[str, int] |
 
 def _fire_one(step: Step, scope: Activity, rule: FiringRule, asked: set[str]) -> bool:
     tasks = scope.running_net.tasks
-    eager = [name for name in asked if fires_by_itself(tasks[name]) and name not in scope.by_task]
+    eager = [name for name in asked if tasks[name].eager and name not in scope.by_task]
     for name in sorted(eager, key=rule.rank.__getitem__):
         task = tasks[name]
         takes = _takes(scope, rule, task)

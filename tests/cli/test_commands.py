@@ -173,3 +173,11 @@ def test_verify_exits_with_1_on_a_difference(kgwf, invoice):
         forged = f'<{graph}> <https://w3id.org/kgwf/var#extra> "x"'
         engine._core.store.append([Delta(graph, {forged})])
     assert invoice[:8] in kgwf("verify", status=1).out
+
+
+def test_loading_a_rule_set_says_whose_rules_they_are(kgwf):
+    rule = """<ruleNode><id>0</id><parent>-1</parent><trueChild>-1</trueChild>
+        <falseChild>-1</falseChild><condition>True</condition><conclusion/></ruleNode>"""
+    rules = f'<spec uri="Sales"><selection><task name="t">{rule}</task></selection></spec>'
+    file = kgwf.write("Sales.xrs", rules)
+    assert kgwf("load", file).out == "Loaded the rules for 'Sales'.\n"

@@ -114,7 +114,11 @@ def test_migration_moves_the_cases_that_fit_and_is_history(bench):
     for dry_run in (True, False):
         assert at_a.case.version == old
         reasons = migrated(bench, chain("a", "c"), dry_run=dry_run)
-        assert set(reasons) == {None, "the token in 'a → b' has no place in the new version"}
+        assert set(reasons) == {
+            None,
+            "the token in 'a → b' has no place in the new version; "
+            "if a node has a new name, give that with `rename`",
+        }
     assert (at_b.case.version, at_a.item("a"), len(at_a.events("CaseMigrated"))) == (old, item, 1)
     assert at_a.do("a").open == ["c"]
     bench.engine.migrate("w", to=old, rename={"c": "b"})

@@ -86,7 +86,7 @@ def test_refusals_name_the_remedy(order, monkeypatch):
     with pytest.raises(KgwfError, match="mermaid, dot or svg"):
         draw(order, "png")
     monkeypatch.setitem(sys.modules, "pygraphviz", None)
-    with pytest.raises(KgwfError, match=r"kgwf\[draw\]"):
+    with pytest.raises(KgwfError, match=r"\.\[draw\]"):
         draw(order, "svg")
     assert draw(order, "dot").startswith("digraph")
 

@@ -180,3 +180,13 @@ def test_a_message_reaches_a_task_behind_an_overdue_timer(bench, clock, keyed):
     engine = bench.reopen()
     assert (engine.once("k") if keyed else engine).send("paid").case == run.id
     assert run.case.status == "completed"
+
+
+def test_a_waiter_whose_time_is_up_does_not_hide_one_behind_a_timer(bench, clock):
+    paid = ':paid a wf:Task ; wf:awaits [ wf:message "paid" ] ; wf:next wf:end'
+    bench.launch(f""":v a wf:Workflow ; wf:start :paid .
+        {paid} ; wf:timer [ wf:after "PT1H" ; wf:onExpiry wf:end ] .""")
+    behind = bench.launch(f""":w a wf:Workflow ; wf:start :pause . {paid} .
+        :pause a wf:RoutingTask ; wf:timer [ wf:after "PT1H" ] ; wf:next :paid .""")
+    clock.advance(HOUR)
+    assert bench.engine.send("paid").case == behind.id
