@@ -19,7 +19,7 @@ from kgwf.operations.methods import OPERATIONS, Operation
 from kgwf.operations.served import UPLOADS, served
 from kgwf.remote.connection import Connections, Line
 from kgwf.remote.following import Following
-from kgwf.remote.handling import Handling
+from kgwf.remote.handling import Handling, in_handler
 from kgwf.text import read_text
 
 H = TypeVar("H", bound=Handler)
@@ -40,7 +40,8 @@ class RemoteEngine:
         self, name: str, arguments: dict[str, Any], key: str | None = None, line: Line | None = None
     ) -> Any:
         result = self._connections.call(name, arguments, key, line)
-        self._following.tell()
+        if not in_handler.get():  # a subscriber may be waiting for that handler
+            self._following.tell()
         return result
 
     def export(self, format: str, path: str | PathLike[str]) -> None:
@@ -75,19 +76,14 @@ class RemoteEngine:
         return self._handling.run()
 
     def work(self) -> int:
-        try:
-            return self._handling.run(forever=True)
-        finally:
-            self._handling.stopping = False
+        return self._handling.run(forever=True)
 
     def stop(self) -> None:
-        self._handling.stopping = True
-        self._handling.wake()
+        self._handling.stop()
 
     def close(self) -> None:
-        self._handling.closed = True
-        self._handling.wake()
         self._following.close()
+        self._handling.close()
         self._connections.close()
 
     def __enter__(self) -> Self:

@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from contextvars import ContextVar
 from datetime import timedelta
 from typing import Any
 
@@ -23,16 +24,33 @@ log = logging.getLogger("kgwf")
 LEASE = timedelta(minutes=1)  # after this, the items of a worker that has died are offered again
 POLL = timedelta(minutes=4)
 RETRY_SECONDS = 2.0
+in_handler: ContextVar[bool] = ContextVar("in_handler", default=False)
 
 
 class Handling:
     def __init__(self, call: Callable[..., Any], workers: int) -> None:
         self.handlers: dict[str, Handler] = {}
-        self.stopping = self.closed = False
+        self._stop_pending = self._closed = self._away = False
+        self._held: set[tuple[str, str | None]] = set()
+        self._stops = 0
         self._call = call
         self._workers = workers
         self._name = f"{socket.gethostname()}:{os.getpid()}"
         self._runs: dict[Wake, Line] = {}
+
+    def stop(self) -> None:
+        """It holds for the runs that are going on; if there is none, for the next `work`."""
+        self._stop_pending = not self._runs
+        self._stops += 1
+        self.wake()
+
+    def close(self) -> None:
+        """Others may have the items of handlers that are still running."""
+        self._closed = True
+        self.wake()
+        for id, lease in list(self._held):
+            with suppress(KgwfError):
+                self._call("end_lease", {"item_id": id, "lease": lease})
 
     def wake(self) -> None:
         for wake, line in list(self._runs.items()):
@@ -40,14 +58,20 @@ class Handling:
             line.cut()
 
     def run(self, *, forever: bool = False) -> int:
+        if in_handler.get():  # it would wait for its own thread; the outer run takes what is left
+            return 0
         wake, count = Wake(), 0
+        stops = self._stops
+        self._runs[wake] = Line()
+        if forever and self._stop_pending:
+            self._stop_pending, stops = False, -1
         busy: set[tuple[str, str | None]] = set()
         try:
-            while not self.closed:
+            while not self._closed:
                 self._runs[wake] = line = Line()
                 wake.clear()
                 idle, free = not busy, self._workers - len(busy)
-                if forever and self.stopping:
+                if self._stops != stops:
                     if idle:
                         break
                 elif free and (self.handlers or not forever):
@@ -56,6 +80,7 @@ class Handling:
                     count += ran + len(items)
                     for item in items:
                         busy.add((item.id, item.lease))
+                        self._held.add((item.id, item.lease))
                         args = (item, busy, wake)
                         threading.Thread(None, self._do, "kgwf-handler", args, daemon=True).start()
                     if items or forever:
@@ -63,6 +88,9 @@ class Handling:
                     if idle:
                         break
                 wake.wait()
+        except KgwfError:
+            if not self._closed:
+                raise
         finally:
             self._runs.pop(wake, None)
         return count
@@ -77,14 +105,18 @@ class Handling:
     def _await_items(self, limit: int, line: Line, wake: Wake) -> list[views.Item]:
         """It outlasts a restart of the server."""
         try:
-            return self._lease(limit, line)
+            items, self._away = self._lease(limit, line), False
+            return items
         except ServerError as error:
             if not line.is_cut:
-                log.warning("%s Trying again.", error)
+                if not self._away:
+                    log.warning("%s It is tried again until it answers.", error)
+                self._away = True
                 wake.wait(RETRY_SECONDS)
             return []
 
     def _do(self, item: views.Item, busy: set[tuple[str, str | None]], wake: Wake) -> None:
+        in_handler.set(True)
         leased = {"item_id": item.id, "lease": item.lease}
         taken, done = (item.id, item.lease), threading.Event()
         threading.Thread(None, self._keep, "kgwf-lease", (leased, done), daemon=True).start()
@@ -99,10 +131,12 @@ class Handling:
             )
         finally:
             done.set()
+            self._held.discard(taken)
             busy.discard(taken)
             wake.set()
 
     def _keep(self, leased: dict[str, Any], done: threading.Event) -> None:
+        in_handler.set(True)
         with suppress(KgwfError):  # the lease is over
             while not done.wait(LEASE.total_seconds() / 3):
                 with suppress(ServerError):

@@ -19,8 +19,11 @@ class SignInError(errors.ForbiddenError):
 class RequestError(KgwfError):
     """A request that HTTP has a status of its own for."""
 
-    def __init__(self, message: str, status: int = 400) -> None:
+    def __init__(
+        self, message: str, status: int = 400, headers: dict[str, str] | None = None
+    ) -> None:
         super().__init__(message)
+        self.headers = headers or {}
         self.status = status
 
 

@@ -10,7 +10,6 @@ from time import monotonic
 from typing import Any
 
 from fastapi import FastAPI
-from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response, StreamingResponse
 
@@ -34,13 +33,15 @@ _HEARTBEAT_SECONDS = 30  # so that proxies keep a quiet stream open
 _PIECE = 2**16
 
 
-def install(app: FastAPI, service: Service) -> None:
-    async def operate(request: Request) -> Response:
-        call = await _Call.of(service, request)
-        if "wait" in call.parameters:
-            return await _long_poll(call)
-        return await service.apart(call.answer)
+async def operate(service: Service, request: Request, name: str) -> Response:
+    call = await _Call.of(service, request, name)
+    if "wait" in call.parameters:
+        return await _long_poll(call)
+    is_short = call.operation.kind == "command" or name in ("item", "items")
+    return await (service.in_turn if is_short else service.apart)(call.answer)
 
+
+def install(app: FastAPI, service: Service) -> None:
     async def stream(request: Request) -> Response:
         who = service.principal(request)
         request.state.operation = "events"
@@ -50,7 +51,6 @@ def install(app: FastAPI, service: Service) -> None:
         headers = {"x-accel-buffering": "no"}
         return StreamingResponse(events, headers=headers, media_type="text/event-stream")
 
-    app.add_route("/api/{name}", operate, ["GET", "POST"])
     app.add_route("/api/events/stream", stream, ["GET"])
 
 
@@ -66,16 +66,18 @@ class _Call:
     typed: bool
 
     @classmethod
-    async def of(cls, service: Service, request: Request) -> "_Call":
+    async def of(cls, service: Service, request: Request, name: str) -> "_Call":
         """No body is read before its sender is known to have the right."""
-        who, name = service.principal(request), request.path_params["name"]
+        who = service.principal(request)
         if (operation := service.operations.get(name)) is None:
             hint = suggest(name, service.operations) or " /openapi.json lists them."
             raise NotFoundError(f"the API has no operation {brief(name)}.{hint}")
         request.state.operation = name
         request.state.quiet = operation.kind == "view" or name in ("lease", "run")
-        if operation.kind != "view" and request.method != "POST":
-            raise HTTPException(405, "this changes things, so it takes a POST", {"allow": "POST"})
+        methods = ("GET", "HEAD", "POST") if operation.kind == "view" else ("POST",)
+        if request.method not in methods:
+            allowed = ", ".join(methods)
+            raise RequestError(f"`{name}` takes {allowed}", 405, {"allow": allowed})
         who.check(name)
         if name in UPLOADS:
             request.state.body_limit = limits.KNOWLEDGE_BYTES * 3 // 2  # in base64

@@ -8,6 +8,7 @@ from fastapi import FastAPI
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
+from starlette.types import Receive, Scope, Send
 
 from kgwf.engine import Engine
 from kgwf.errors import KgwfError
@@ -15,6 +16,23 @@ from kgwf.remote.problems import RequestError, status_of
 from kgwf.server import api, monitoring, openapi, signing_in, sparql
 from kgwf.server.guards import Guards, is_for_programs, problem_response
 from kgwf.server.service import Service
+
+
+class _App(FastAPI):
+    def guard(self, service: Service, hosts: Collection[str], traffic: monitoring.Traffic) -> None:
+        self._service = service
+        self._guarded = Guards(self._route, hosts, traffic, service.credentials)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await self._guarded(scope, receive, send)
+
+    async def _route(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """Operations go past FastAPI's layers, which cost about as much as a command."""
+        start, _, name = scope.get("path", "").rpartition("/")
+        if scope["type"] != "http" or start != "/api":
+            return await super().__call__(scope, receive, send)
+        response = await api.operate(self._service, Request(scope, receive), name)
+        return await response(scope, receive, send)
 
 
 def create_app(engine: Engine, *, hosts: Collection[str] = (), pages: bool = True) -> FastAPI:
@@ -29,9 +47,9 @@ def create_app(engine: Engine, *, hosts: Collection[str] = (), pages: bool = Tru
             service.close()
 
     # Its own documentation pages load scripts from another host.
-    app = FastAPI(openapi_url=None, redirect_slashes=False, lifespan=lifespan)
+    app = _App(openapi_url=None, redirect_slashes=False, lifespan=lifespan)
     app.state.service = service
-    app.add_middleware(Guards, hosts=hosts, traffic=traffic)
+    app.guard(service, hosts, traffic)
 
     async def refuse(request: Request, error: Exception) -> Response:
         headers = None

@@ -6,6 +6,7 @@ import json
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
+from json.encoder import encode_basestring_ascii as _quoted
 from typing import Any, get_args, get_origin
 
 from pydantic import TypeAdapter, ValidationError
@@ -115,14 +116,16 @@ def _refuse(problems: dict[str, str]) -> None:
 
 def plain_json(content: Any) -> str:
     """A Decimal is an exact number, which the `json` module cannot write."""
-    if content is None or isinstance(content, str | int):
-        return json.dumps(content)
+    if isinstance(content, str):
+        return _quoted(content)
+    if content is None or type(content) is int:
+        return "null" if content is None else str(content)
     if isinstance(content, list | tuple):
         return "[" + ",".join(map(plain_json, content)) + "]"
     if dataclasses.is_dataclass(content) and not isinstance(content, Duration):
         content = vars(content)
     if isinstance(content, Mapping):
-        members = (f"{json.dumps(str(key))}:{plain_json(each)}" for key, each in content.items())
+        members = (f"{_quoted(str(key))}:{plain_json(each)}" for key, each in content.items())
         return "{" + ",".join(members) + "}"
     if isinstance(content, float) and not math.isfinite(content):
         content = lexical(content)

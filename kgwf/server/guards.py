@@ -10,14 +10,15 @@ from time import perf_counter, time
 from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers
-from starlette.requests import ClientDisconnect
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from kgwf import limits
 from kgwf.errors import ForbiddenError, KgwfError
 from kgwf.remote import problems
-from kgwf.remote.problems import RequestError, ServerError
+from kgwf.remote.problems import RequestError, ServerError, SignInError
+from kgwf.server.credentials import Credentials
 from kgwf.server.monitoring import Traffic
 
 log = logging.getLogger("kgwf.server")
@@ -34,7 +35,7 @@ _HEADERS = {
     b"cross-origin-resource-policy": b"same-origin",
     b"cache-control": b"no-store",
 }
-_STRANGERS_BYTES = 2**16  # until a request has shown its credential
+_STRANGERS_BYTES = 2**16  # for a request without a valid token
 
 
 @lru_cache(1)
@@ -48,12 +49,15 @@ def is_for_programs(path: str) -> bool:
 
 def problem_response(error: KgwfError) -> Response:
     status = problems.status_of(error)
-    headers = {401: {"www-authenticate": "Bearer"}, 429: {"retry-after": "1"}}.get(status)
+    headers = {"www-authenticate": "Bearer"} if status == 401 else getattr(error, "headers", None)
     return Response(json.dumps(problems.document(error)), status, headers, problems.MEDIA_TYPE)
 
 
 class Guards:
-    def __init__(self, app: ASGIApp, hosts: Collection[str], traffic: Traffic) -> None:
+    def __init__(
+        self, app: ASGIApp, hosts: Collection[str], traffic: Traffic, credentials: Credentials
+    ) -> None:
+        self._credentials = credentials
         self._app = app
         self._hosts = {"localhost", *(host.lower() for host in hosts)}
         self._traffic = traffic
@@ -75,7 +79,7 @@ class Guards:
 
         async def receive_within_limit() -> Message:
             nonlocal size
-            known = "principal" in state or "cookie" in headers
+            known = "principal" in state or self._is_known(scope)
             limit = state.get("body_limit", limits.REQUEST_BYTES if known else _STRANGERS_BYTES)
             if int(headers.get("content-length", 0)) <= limit:
                 message = await receive()
@@ -91,15 +95,21 @@ class Guards:
         except ClientDisconnect:
             pass
         except Exception as error:
-            if status:
-                raise  # the connection is cut, so that no one takes half an answer for all of it
-            if not isinstance(error, KgwfError):
+            if not isinstance(error, KgwfError) or status:
                 log.exception("%s %a failed", scope["method"], scope["path"])
                 error = ServerError("the server has failed; its log says how")
+            if status:  # an unfinished answer is cut off, so that no one takes it for all of it
+                return None
             await problem_response(error)(scope, receive, send_with_headers)
         finally:
             self._note(scope, status or 499, perf_counter() - began)
         return None
+
+    def _is_known(self, scope: Scope) -> bool:
+        try:
+            return bool(self._credentials.of(Request(scope)))
+        except SignInError:
+            return False
 
     def _check_host(self, header: str) -> None:
         """Another site can point its own name at this machine, but cannot be an address."""

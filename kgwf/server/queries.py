@@ -73,7 +73,9 @@ class Queries:
     @contextmanager
     def _turn(self) -> Iterator[None]:
         if not self._admitted.acquire(blocking=False):
-            raise RequestError("Too many queries are waiting. Try again in a moment.", 429)
+            raise RequestError(
+                "Too many queries are waiting. Try again in a moment.", 429, {"retry-after": "1"}
+            )
         try:
             with self._running:
                 yield

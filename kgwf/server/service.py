@@ -1,8 +1,6 @@
 """The engine as those who have signed in may use it. The API and the pages both go through here."""
 
-import asyncio
 from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial, wraps
 from time import monotonic
 from typing import Any, TypeVar
@@ -26,10 +24,12 @@ from kgwf.server.credentials import Credentials
 from kgwf.server.feed import Feed
 from kgwf.server.queries import Queries
 from kgwf.server.rights import Principal
+from kgwf.server.threads import Threads
 from kgwf.server.waking import Bell
 
 R = TypeVar("R")
 _THREADS = 64  # well above the number of queries that may run or wait
+_FEW_THREADS = 4  # enough to share an fsync
 
 
 class Service:
@@ -41,7 +41,7 @@ class Service:
         self.feed = Feed(self.core, self.bell.set)
         self.queries = Queries(self.core)
         self.error_page: Callable[[Request, KgwfError, int], Response] | None = None
-        self._threads = ThreadPoolExecutor(_THREADS, "kgwf-request")
+        self._threads, self._few_threads = Threads(_THREADS), Threads(_FEW_THREADS)
         self.operations = served()
         for name, limited in (("query", self._query), ("query_text", self._query_text)):
             self.operations[name] = Operation("view", _like(self.operations[name], limited))
@@ -89,12 +89,17 @@ class Service:
 
     async def apart(self, function: Callable[..., R], *args: Any) -> R:
         """On a thread, since the engine waits for its lock and for the disk."""
-        return await asyncio.get_running_loop().run_in_executor(self._threads, function, *args)
+        return await self._threads.run(function, *args)
+
+    async def in_turn(self, function: Callable[[], R]) -> R:
+        """For a short call under the engine's lock, where more threads would only fight for it."""
+        return await self._few_threads.run(function)
 
     def close(self) -> None:
         self.queries.close()
         self.feed.forget()
-        self._threads.shutdown(wait=False, cancel_futures=True)
+        self._threads.close()
+        self._few_threads.close()
 
     def _query(self, core: Core, query: str, parameters: Any = None, *, at: Any = None) -> Any:
         return self.queries.answer(query, None, parameters, at).content

@@ -185,4 +185,6 @@ def test_a_large_body_is_refused(served, monkeypatch):
     assert root.post("/api/stats", content=b" " * 1000).status_code == 200
     assert root.post("/api/stats", content=b" " * 1001).status_code == 413
     assert root.post("/api/stats", content=iter([b" " * 600] * 2)).status_code == 413  # no length
-    assert served.http().post("/sign-in", content=b" " * 100_000).status_code == 413
+    monkeypatch.undo()
+    refused = served.http().post("/sign-in", content=b" " * 100_000, headers={"cookie": "a=b"})
+    assert refused.status_code == 413

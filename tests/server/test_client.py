@@ -12,8 +12,9 @@ from server.nets import PAY, RULED, TYPES
 from support import PREFIXES
 
 from kgwf import ConflictError, DataError, Duration, Iri, KgwfError, SpecError, TaskError, connect
-from kgwf.remote import handling
+from kgwf.remote import following, handling
 from kgwf.remote.problems import ServerError, SignInError
+from kgwf.server.running import listen, serving, url_of
 
 
 def test_values_keep_their_types(served):
@@ -143,6 +144,25 @@ def test_a_subscriber_hears_of_others_commands_once_and_in_order(served, until):
     unsubscribe()
     remote.launch("pay")
     assert heard == expected
+
+
+def test_a_worker_and_a_subscriber_outlast_a_restart(bench, monkeypatch, until):
+    for module in (handling, following):
+        monkeypatch.setattr(module, "RETRY_SECONDS", 0.05)
+    bench.load(PAY)
+    token, heard = bench.engine.add_token("root", ["admin"]).secret, []
+    listener = listen("127.0.0.1", 0)
+    port = listener.getsockname()[1]
+    with ThreadPoolExecutor() as pool, connect(url_of(listener), token) as remote:
+        with serving(bench.engine, listener, pages=False):
+            remote.on("*", heard.append)
+            remote.handler("transfer")(lambda item: {"ref": "r"})
+            pool.submit(remote.work)
+        engine = bench.reopen()
+        case = engine.launch("pay").id
+        with serving(engine, listen("127.0.0.1", port), pages=False):
+            until(lambda: heard and heard[-1].type == "CaseCompleted")
+    assert heard == engine.history(case)
 
 
 def test_one_connection_serves_and_no_proxy_is_asked(served, monkeypatch):

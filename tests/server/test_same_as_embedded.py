@@ -11,10 +11,27 @@ from kgwf.operations.methods import OPERATIONS
 from kgwf.remote.engine import RemoteEngine
 from kgwf.server.running import listen, serving, url_of
 
-BORROWED = {}
+BORROWED = {
+    "engine.test_cases": """
+        the_invoice_runs_to_its_end a_failure_that_nothing_catches_is_an_incident
+        a_key_gives_the_same_case_for_the_same_data a_refused_command_changes_nothing
+        a_refusal_says_what_happened_to_the_item_and_when text_stays_text
+        subscribers_hear_in_order_and_harm_nothing a_subscriber_may_give_commands
+    """,
+    "failure.test_leases": """
+        a_lease_runs_out_and_its_late_result_is_refused giving_an_item_back_costs_nothing
+    """,
+    "failure.test_handlers": "a_result_is_dropped_when_its_case_was_suspended_meanwhile",
+    "people.test_staffing": """
+        claim_release_delegate_and_reassign two_who_claim_at_once_get_one_winner
+        a_worklist_is_paged_by_priority_and_age who_did_and_who_holds_what_survives_a_migration
+    """,
+    "history.test_past": "a_query_on_a_snapshot_and_the_difference_between_two",
+}
 for module, names in BORROWED.items():
     for name in names.split():
-        globals()[name] = getattr(import_module(module), name)
+        globals()[f"test_{name}"] = getattr(import_module(module), f"test_{name}")
+team = import_module("people.conftest").team
 
 
 class Behind(RemoteEngine):
