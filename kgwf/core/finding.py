@@ -52,7 +52,11 @@ def full_id(core: Core, given: Any, *kinds: str) -> str:
 
 def _unknown(given: Any, kinds: tuple[str, ...]) -> NotFoundError:
     what = " or ".join(kinds)
-    return NotFoundError(f"no {what} has the id {given!r:.80}; `{_LISTS[kinds[0]]}` lists them")
+    if hasattr(given, "id"):
+        return NotFoundError(f"give the `.id` of the {what}, not the {type(given).__name__} itself")
+    hint = ". A task's name or a case's id does not name an item" * (kinds == ("item",))
+    listing = _LISTS[kinds[0]]
+    return NotFoundError(f"no {what} has the id {given!r:.80}; `{listing}` lists them{hint}")
 
 
 def find_case(core: Core, given: Any) -> Case:

@@ -12,7 +12,7 @@ from kgwf.core.lookups import select
 from kgwf.core.specs import record_of
 from kgwf.core.transaction import Transaction
 from kgwf.core.viewing import workflow_view
-from kgwf.errors import NotFoundError, Problem, SpecError
+from kgwf.errors import DataError, NotFoundError, Problem, SpecError
 from kgwf.model import Spec
 from kgwf.operations import rule_versions
 from kgwf.runtime import migration
@@ -37,6 +37,8 @@ def check_file(path: str | PathLike[str], allow_unsound: bool) -> "Checked":
 
 
 def _is_rule_set(path: str | PathLike[str]) -> bool:
+    if not isinstance(path, str | PathLike) or ("\n" in str(path) and not os.path.isfile(path)):
+        raise DataError(f"give the path of a workflow's file, not {path!r:.60}")
     return os.fspath(path).lower().endswith(".xrs")
 
 

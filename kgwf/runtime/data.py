@@ -76,6 +76,8 @@ def checked_outputs(
     allowed = {name: scoping.declaration(step.case, task, name) for name in task.outputs}
     required = [] if forced else [n for n, v in task.variables.items() if v.required]
     required = [name for name in required if name in allowed]
+    if isinstance(given, Mapping):  # one of the net's may be left out, but not unset
+        required += [name for name, v in allowed.items() if v and v.required and name in given]
     return checked(given, allowed, f"task '{task.name}'", "output", required)
 
 

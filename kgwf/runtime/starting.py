@@ -12,14 +12,10 @@ from kgwf.runtime import admission, data, deadlines
 from kgwf.runtime.cancelling import tokens_moved
 from kgwf.runtime.events import Writes
 from kgwf.runtime.incidents import close_incidents, open_incident
-from kgwf.runtime.parts import ENABLED, Activity
+from kgwf.runtime.parts import ENABLED, INCIDENT, Activity
 from kgwf.runtime.step import Step, timer_of
 from kgwf.values import Iri, Json, lexical
 from kgwf.vocab import XSD
-
-
-def fires_by_itself(task: Task) -> bool:
-    return task.eager
 
 
 def enable(
@@ -127,12 +123,15 @@ def start(step: Step, activity: Activity, facts: dict[str, Any] | None = None) -
         inputs = data.subnet_data(step, activity)
     elif activity.kind == "item" and activity.task.computed_inputs:
         inputs = data.computed_inputs(step, activity)
+    unprepared = activity.having(INCIDENT) if step.case.incidents else ()
     _begin(step, activity, "TaskStarted" if activity.is_item else "ActivityStarted", facts, inputs)
     if activity.net:
         tokens_moved(step, activity, {START: 1}, "")
     if activity.kind == "instances" or activity.task.compensates is not None:
         step.touch(activity)
-    if activity.task.timer or activity.task.reminders:
+    if unprepared:  # it may still lack its deadline or its message's key
+        prepare(step, activity)
+    elif activity.task.timer or activity.task.reminders:
         try:
             _set_timers(step, activity, "started")
         except ExpressionError as error:
@@ -156,8 +155,7 @@ def _begin(
     task, scope = activity.task, activity.scope
     if activity.is_instance and activity.parent.status == ENABLED:
         start(step, activity.parent)
-    if step.case.incidents and not task.awaits and not task.timer:
-        close_incidents(step, activity, "started")
+    close_incidents(step, activity, "started")
     facts = facts or {}
     if not activity.in_flow:
         step.emit(type, activity, facts, set=inputs)

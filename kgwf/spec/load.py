@@ -8,12 +8,14 @@ from kgwf.errors import Problem, SpecError
 from kgwf.model import Spec
 from kgwf.net import quads, races, soundness
 from kgwf.spec import stored
+from kgwf.spec.compiler import early_deadlocks
 from kgwf.spec.graph import Graph
 from kgwf.spec.source import Source
 from kgwf.spec.terms import check_terms
 from kgwf.spec.trees import Trees, read_trees
 from kgwf.spec.whole import check_file, main_workflow
 
+_ANYWAY = "To load it all the same, use --allow-unsound (in Python, allow_unsound=True)"
 _NO_WORKFLOW = "the file has no workflow; add one, as in `:order a wf:Workflow ; wf:start :pack`"
 
 
@@ -48,6 +50,8 @@ def check(source: Source, *, allow_unsound: bool = False) -> Checked:
         finding for finding in graph.findings if (finding.node, finding.term) not in explained
     ]
     problems = [*source.warnings, *(finding.problem() for finding in (*violations, *findings))]
+    if not allow_unsound:
+        problems += early_deadlocks(drafts.values(), (*violations, *findings))
     _settle(source.name, problems)
 
     specs, lines, labels = {}, {}, {}
@@ -60,6 +64,9 @@ def check(source: Source, *, allow_unsound: bool = False) -> Checked:
         unsound = soundness.check(spec)
         if allow_unsound:
             unsound = [replace(problem, warning=True) for problem in unsound]
+        elif stuck := [problem for problem in unsound if not problem.warning]:
+            way_round = f"{stuck[-1].message.rstrip('.')}. {_ANYWAY}"
+            unsound[unsound.index(stuck[-1])] = replace(stuck[-1], message=way_round)
         for problem in (*unsound, *races.check(spec)):
             problems.append(replace(problem, node=problem.node and graph.shorten(problem.node)))
     warnings = _settle(source.name, problems)

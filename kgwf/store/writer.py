@@ -22,7 +22,7 @@ THREAD = "kgwf-store"
 # Sizes are bytes of journal, where a quad takes about 100.
 BATCH_BYTES = 12 * 2**20  # write behind once this much waits,
 BATCH_SECONDS = 1.0  # or once it has waited this long
-BACKLOG_BYTES = 48 * 2**20  # past this, commits wait for Oxigraph
+BACKLOG_BYTES = 20 * 2**20  # past this, commits wait for Oxigraph
 JOURNAL_BYTES = 128 * 2**20  # past this, flush and cut: it bounds the replay after a crash
 
 

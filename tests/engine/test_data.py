@@ -5,7 +5,7 @@ from decimal import Decimal
 
 import pytest
 
-from kgwf import ConflictError, DataError
+from kgwf import ConflictError, DataError, NotFoundError
 
 GUARDED = """
 :net a wf:Workflow ; wf:start :a ;
@@ -122,3 +122,32 @@ def test_skipping_a_guards_incident_takes_the_default_flow(bench):
     run = bench.launch(GUARDED.replace("ROUTER", "")).do("a", n=5)
     bench.engine.resolve(run.id, "skip")
     assert (run.open, run.case.incidents) == (["under"], [])
+
+
+def test_an_output_cannot_unset_a_required_variable(bench):
+    run = bench.launch(
+        """
+        :net a wf:Workflow ; wf:start :a ;
+            wf:variable [ wf:name "n" ; wf:type xsd:integer ; wf:required true ] .
+        :a a wf:Task ; wf:output "n" ; wf:next wf:end .
+        """,
+        {"n": 1},
+    )
+    with pytest.raises(DataError, match="n: a value is required"):
+        run.do("a", n=None)
+    with pytest.raises(NotFoundError, match=r"give the `\.id`"):
+        bench.engine.complete(run.item("a"))
+    assert run.do("a").case.data == {"n": 1}
+
+
+def test_a_start_that_computes_its_inputs_closes_their_incident(bench):
+    run = bench.launch("""
+        :net a wf:Workflow ; wf:start :a ; wf:variable [ wf:name "n" ; wf:type xsd:integer ] .
+        :a a wf:Task ; wf:input [ wf:name "twice" ; wf:value "?n * 2" ] ; wf:next wf:end ;
+            wf:timer [ wf:after "PT1H"^^xsd:duration ; wf:onExpiry wf:continue ] .
+    """)
+    assert len(run.case.incidents) == 1
+    bench.engine.set_data(run.id, {"n": 2})
+    assert run.start("a").case.incidents == []
+    assert run.item("a").data["twice"] == 4
+    assert run.item("a").deadline
