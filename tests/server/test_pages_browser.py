@@ -9,6 +9,13 @@ from playwright.sync_api import expect, sync_playwright
 EXAMPLES = Path(__file__).parents[2] / "examples"
 CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser"])), None)
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-sync"]
+# Parts of the browser that no test looks at, and that cost time at each navigation.
+QUIET += [
+    "--disable-software-rasterizer",
+    "--disable-features=RenderDocument,BackForwardCache,WebUIOmniboxPopup,WebUIOmniboxAimPopup,"
+    "InitialWebUI,WebUIReloadButton,SpareRendererForSitePerProcess,MediaRouter,OptimizationHints,"
+    "Translate,PaintHolding",
+]
 
 expect.set_options(timeout=20_000)
 
