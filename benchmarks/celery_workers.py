@@ -34,11 +34,11 @@ WORKERS = {"one": 1, "four": 4}
 
 
 def rate(engine: Engine, name: str) -> tuple[float, int]:
-    """Items a second, from the first launch to the last completion; and the workers that helped."""
+    """Items a second, from the launch to the last completion; and the workers that helped."""
     count, completed = ITEMS_PER_WORKER * WORKERS[name], Semaphore(0)
     unsubscribe = engine.on("CaseCompleted", lambda _: completed.release())
     began = time.perf_counter()
-    cases = [engine.launch(name).id for _ in range(count)]
+    cases = [case.id for case in engine.launch_many(name, [{}] * count)]
     if not all(completed.acquire(timeout=60) for _ in cases):
         sys.exit("the workers do not answer")
     seconds = time.perf_counter() - began

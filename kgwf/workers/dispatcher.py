@@ -36,6 +36,7 @@ _RETRY_SECONDS = 0.5
 _DEAF_SECONDS = 30  # without even a tick, the listener's connection must be dead
 _STOP_SECONDS = 5  # for each thread, which a broker that hangs may hold up
 _BATCH = 256  # reports under one hold of the engine's lock
+_BURST = 8  # tickets that go before reports are heard again
 _DOWN = "the Celery broker cannot be reached ({}), so automated items wait"
 
 
@@ -235,7 +236,9 @@ class Dispatcher:
             out.send(self._reports, messages.encode(tick._asdict()))
             self._tick_at = monotonic() + period
         offers.renew(self._heard_until - period)
-        for offer, id in offers.unsent():
+        for sent, (offer, id) in enumerate(offers.unsent()):
+            if sent >= _BURST and self._inbox:
+                break  # workers wait for their answers; the next turn sends more
             ticket = Ticket(str(offer.ready.iri), offer.ready.handler, self._reports, self._seconds)
             out.send_ticket(offer.queue, id, ticket)
 
