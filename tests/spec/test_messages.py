@@ -240,7 +240,10 @@ def test_a_deadlock_is_refused_unless_it_is_allowed(checked, errors):
     )
     assert errors(text)[0].startswith(":")
     warnings = checked(text, allow_unsound=True).warnings
-    assert set(errors(text)) <= {str(warning) for warning in warnings}
+    (error,) = errors(text)
+    said, _, way_round = error.partition(" To load it all the same")
+    assert said in {str(warning) for warning in warnings}
+    assert "--allow-unsound" in way_round
 
 
 def test_an_ill_formed_literal_logs_no_traceback(errors, caplog):
