@@ -152,7 +152,7 @@ def add_token(
             f"no participant is named '{name}', so they get only tasks that are for anyone."
         )
     found = locating.find(session.store)
-    url = session.url or (found and found.url)
+    url = session.url or (found.url if found and found.pages else None)
 
     def say(_: object) -> None:
         output.say(f"Token {token.id} for {token.name} ({', '.join(token.rights)}):")

@@ -17,6 +17,7 @@ class Address(NamedTuple):
     url: str
     token: str
     settings: dict[str, str]  # the options of the command line that it was started with
+    pages: bool  # `kgwf work` has none
 
 
 @contextmanager
@@ -34,7 +35,7 @@ def find(directory: Path) -> Address | None:
     try:
         note = json.loads((directory.expanduser() / FILE).read_bytes())
         if note["pid"] == holder_of(directory.expanduser() / "store.lock"):
-            return Address(note["url"], note["token"], note["settings"])
+            return Address(*(note[field] for field in Address._fields))
     except (OSError, ValueError, LookupError, TypeError):
         pass
     return None

@@ -94,7 +94,9 @@ def serving(
         server.ready.wait()
         if not server.started:
             raise KgwfError("the server did not start; its log says why")
-        address = locating.Address(url, service.credentials.local_secret, dict(settings or {}))
+        address = locating.Address(
+            url, service.credentials.local_secret, dict(settings or {}), pages
+        )
         with locating.announced(directory, address):
             yield service
     finally:

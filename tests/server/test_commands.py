@@ -91,6 +91,7 @@ def test_work_shares_its_store_and_a_crash_leaves_no_trap(kgwf, spawn, tmp_path)
     worker = spawn("work")
     assert kgwf("load", EXAMPLES / "invoice.ttl").status == 0
     assert kgwf("launch", "invoice", "--set", "amount=5", "--json").json["status"] == "running"
+    assert "sign-in" not in kgwf("add-token", "ann").out
     store, copy = tmp_path / ".kgwf", tmp_path / "copy"
     copy.mkdir()
     for name in ("server.json", "store.lock"):
