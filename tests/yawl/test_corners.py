@@ -227,3 +227,9 @@ def test_a_copy_of_elements_leaves_stray_initial_text_behind(launch, write):
     root = net(first, variables=[variable("x", "YDocumentType", "0<name>a</name>")])
     run = launch(write(root, work("Show", takes("x", "YDocumentType"))))
     assert run.items["A"].data == {"x": "<name>a</name>"}
+
+
+def test_the_form_hints_of_a_decomposition_are_told(write):
+    styled = work("Ask").replace("id=", 'title="Hello" id=')
+    [warning] = read_source(write(net(task("A", "o", does="Ask")), styled)).warnings
+    assert (warning.node, warning.message) == (":A", "not carried over: the form hints title")

@@ -131,7 +131,8 @@ def warn_of_leftovers(task: Element, work: Decomposition | None, warn: Warn) -> 
             lost.append("the log predicates")
         parameters = (*work.inputs.values(), *work.outputs.values())
         hints = {name for found in parameters for name in found.element.attributes}
-        if hints := hints - {"name", "label"}:
+        hints |= {name for name in work.element.attributes if ":" not in name}
+        if hints := hints - {"name", "label", "id", "isRootNet", "xmlns"}:
             lost.append(f"the form hints {', '.join(sorted(hints))}")
     if lost:
         warn(f"not carried over: {'; '.join(dict.fromkeys(lost))}")
