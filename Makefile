@@ -4,7 +4,7 @@ BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check --editable
 KGWF := $(BIN)/kgwf --store .demo
 
-.PHONY: demo test lint bench install
+.PHONY: demo test lint bench soak install
 
 demo: .venv/.base
 	rm -rf .demo
@@ -30,6 +30,14 @@ bench: .venv/.bench
 	@status=0; for script in benchmarks/[!_]*.py; do \
 	    echo "== $$script"; $(BIN)/python $$script || status=1; \
 	done; exit $$status
+
+# The seeded tests, for much longer: about half an hour.
+soak: .venv/.dev
+	KGWF_SEEDS=0-1000 $(BIN)/pytest -n 2 tests/faults/test_simulation.py
+	KGWF_KILLS=100 $(BIN)/pytest -n 2 tests/snapshots/test_kills.py tests/engine/test_durability.py
+	KGWF_FUZZ=60 $(BIN)/pytest tests/expressions/test_random_expressions.py
+	KGWF_FUZZ=300 $(BIN)/pytest -n 2 -k "fuzzed or damaged_files or mangled" \
+	    tests/store tests/yawl tests/rules
 
 install: .venv/.dev
 

@@ -1,11 +1,13 @@
 """Short ways to write a net and to drive a case."""
 
+import os
 from datetime import UTC, datetime
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
 EXAMPLES = ROOT / "examples"
 MONDAY = datetime(2030, 1, 7, 9, tzinfo=UTC)
+FUZZ = int(os.environ.get("KGWF_FUZZ", "1"))  # how many times as long the fuzz tests run
 PREFIXES = """
 @prefix wf:   <https://w3id.org/kgwf#> .
 @prefix rdf:  <http://www.w3.org/1999/02/22-rdf-syntax-ns#> .

@@ -3,7 +3,7 @@ import random
 import re
 
 import pytest
-from support import MONDAY, ROOT, Run
+from support import FUZZ, MONDAY, ROOT, Run
 
 import kgwf
 from kgwf import ConflictError, SpecError
@@ -230,7 +230,7 @@ def test_a_mangled_rule_set_is_read_or_refused(tmp_path):
     pieces = [match[0] for match in re.finditer(r"<(\w+)>[^<]*</\1>|<[^>]*>|[^<]+", whole)]
     words = ["", "-1", "0", "1", "(", ")", '"', "!", "²", "9" * 400, "max(", "true", "case", "."]
     outcomes = set()
-    for _ in range(600):
+    for _ in range(600 * FUZZ):
         mangled = list(pieces)
         for at in chance.sample(range(len(pieces)), 2):
             inner = chance.choice(words) + chance.choice(words)

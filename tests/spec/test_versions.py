@@ -4,6 +4,7 @@ import sys
 
 import pytest
 from pyoxigraph import NamedNode, RdfFormat, Store, parse, serialize
+from support import FUZZ
 
 from kgwf.errors import SpecError, StoreError
 from kgwf.spec.load import check
@@ -119,7 +120,7 @@ def test_a_missing_version_is_a_store_error():
 def test_a_damaged_spec_is_refused_or_comes_back_the_same(everything, plain):
     """Each round moves one value to another triple."""
     source, chance, accepted = parse_rdf(everything, "order.ttl"), random.Random(7), 0
-    for _ in range(40):
+    for _ in range(40 * FUZZ):
         triples = list(source.triples)
         victim = triples.pop(chance.randrange(len(triples)))
         triples.append(

@@ -1,17 +1,17 @@
 """Damage to files, lost power and a full disk: nothing acknowledged is lost in silence."""
 
-import os
 import random
 import shutil
 import subprocess
 import sys
 
 import pytest
+from support import FUZZ
 
 from kgwf.errors import StoreError
 from kgwf.store import Delta, Store, records, writer
 
-ROUNDS = int(os.environ.get("KGWF_FUZZ_ROUNDS", "3000"))
+ROUNDS = 10_000 * FUZZ
 
 
 def commit(store, n):

@@ -5,8 +5,10 @@ from datetime import timedelta
 import pytest
 from cli.inprocess import clean_environment, invoke
 
-from kgwf import DataError
-from kgwf.workers import Dispatcher
+from kgwf import DataError, limits
+from kgwf.operations.handlers import Outcome
+from kgwf.workers import Dispatcher, task
+from kgwf.workers.messages import Report
 
 
 @pytest.mark.parametrize(
@@ -64,3 +66,11 @@ def test_celery_is_imported_only_when_it_is_used(tmp_path):
     )
     ran = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert "needs the extra 'celery'" in ran.stderr
+
+
+def test_outputs_too_large_for_the_broker_fail_the_item(monkeypatch):
+    monkeypatch.setattr(limits, "MESSAGE_BYTES", 2**20)
+    assert task._result(Report("claim"), Outcome({"text": "x" * 1000})).code == ""
+    refused = task._result(Report("claim"), Outcome({"text": "x" * 2**20}))
+    assert (refused.code, refused.content) == ("InvalidOutput", None)
+    assert "at most 1 MiB" in refused.message

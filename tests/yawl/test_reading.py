@@ -3,6 +3,7 @@ import re
 from pathlib import Path
 
 import pytest
+from support import FUZZ
 from yawl.builder import flow, gives, mappings, net, specification, task, variable, work
 
 from kgwf import limits
@@ -212,7 +213,7 @@ def test_damaged_files_are_read_or_refused(tmp_path):
     spots = [m.span() for m in re.finditer(r'(?<==")[^"]*|(?<=>)[^<\n]+', TEXT)]
     spots += [m.span() for m in re.finditer(r"(?s)<(\w+)[^<>]*/>|<(\w+)>[^<]*</\2>", TEXT)]
     path, outcomes = tmp_path / "fuzz.yawl", set()
-    for round in range(400):
+    for round in range(400 * FUZZ):
         start, end = rng.choice(spots)
         content = bytearray((TEXT[:start] + rng.choice(words) + TEXT[end:]).encode())
         if round % 2:
