@@ -1,6 +1,7 @@
 """Who may call what. An operation that is not listed here is for admins alone."""
 
 from dataclasses import dataclass
+from functools import cache
 
 from kgwf.errors import ForbiddenError
 
@@ -33,9 +34,10 @@ OWN = {
 }
 
 
-def rights_for(operation: str) -> list[str]:
+@cache
+def rights_for(operation: str) -> tuple[str, ...]:
     """Any one of them opens it."""
-    return [*(right for right, names in (OWN | WIDE).items() if operation in names), "admin"]
+    return (*(right for right, names in (OWN | WIDE).items() if operation in names), "admin")
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,7 @@ from kgwf.server.waking import Bell
 
 R = TypeVar("R")
 _THREADS = 64  # well above the number of queries that may run or wait
-_FEW_THREADS = 4  # enough to share an fsync
+_TOGETHER = 64  # short calls that one thread makes before their answers go out
 
 
 class Service:
@@ -41,7 +41,7 @@ class Service:
         self.feed = Feed(self.core, self.bell.set)
         self.queries = Queries(self.core)
         self.error_page: Callable[[Request, KgwfError, int], Response] | None = None
-        self._threads, self._few_threads = Threads(_THREADS), Threads(_FEW_THREADS)
+        self._threads, self._turns = Threads(_THREADS), Threads(1, _TOGETHER)
         self.operations = served()
         for name, limited in (("query", self._query), ("query_text", self._query_text)):
             self.operations[name] = Operation("view", _like(self.operations[name], limited))
@@ -89,17 +89,17 @@ class Service:
 
     async def apart(self, function: Callable[..., R], *args: Any) -> R:
         """On a thread, since the engine waits for its lock and for the disk."""
-        return await self._threads.run(function, *args)
+        return await self._threads.run(partial(function, *args))
 
     async def in_turn(self, function: Callable[[], R]) -> R:
         """For a short call under the engine's lock, where more threads would only fight for it."""
-        return await self._few_threads.run(function)
+        return await self._turns.run(function)
 
     def close(self) -> None:
         self.queries.close()
         self.feed.forget()
         self._threads.close()
-        self._few_threads.close()
+        self._turns.close()
 
     def _query(self, core: Core, query: str, parameters: Any = None, *, at: Any = None) -> Any:
         return self.queries.answer(query, None, parameters, at).content

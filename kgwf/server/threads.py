@@ -2,65 +2,74 @@
 
 import asyncio
 import threading
-from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
 R = TypeVar("R")
-_Job = tuple[asyncio.Future[Any], Callable[..., Any], tuple[Any, ...]]
+_Job = tuple[asyncio.Future[Any], Callable[[], Any]]
+_Outcome = tuple[asyncio.Future[Any], Any, BaseException | None]
 
 
 class Threads:
-    """Not `run_in_executor`, which takes several locks and wakes the loop for each result."""
+    """Calls that come in one turn of the loop go to one thread, up to `together` at a time.
 
-    def __init__(self, most: int) -> None:
-        self._most = most
-        self._started = self._unfinished = 0  # only the loop's thread touches these
-        self._jobs: SimpleQueue[_Job | None] = SimpleQueue()
-        self._done: deque[tuple[asyncio.Future[Any], Any, BaseException | None]] = deque()
-        self._told = False
+    Passing the interpreter from thread to thread costs more than a command does.
+    """
 
-    def run(self, function: Callable[..., R], *args: Any) -> asyncio.Future[R]:
-        future = asyncio.get_running_loop().create_future()
-        self._jobs.put((future, function, args))
-        self._unfinished += 1
-        if self._started < min(self._unfinished, self._most):
-            self._started += 1
+    def __init__(self, most: int, together: int = 1) -> None:
+        self._most, self._together = most, together
+        self._batches: SimpleQueue[list[_Job]] = SimpleQueue()
+        self._new: list[_Job] = []  # only the loop's thread touches this and the counts
+        self._started = self._unfinished = 0
+
+    def run(self, function: Callable[[], R]) -> asyncio.Future[R]:
+        loop = asyncio.get_running_loop()
+        if not self._new:
+            loop.call_soon(self._hand_out)
+        self._new.append((loop.create_future(), function))
+        return self._new[-1][0]
+
+    def _hand_out(self) -> None:
+        jobs, self._new = self._new, []
+        for first in range(0, len(jobs), self._together):
+            self._batches.put(jobs[first : first + self._together])
+            self._unfinished += 1
+        while self._started < min(self._unfinished, self._most):
             threading.Thread(target=self._work, name="kgwf-request", daemon=True).start()
-        return future
+            self._started += 1
 
     def _work(self) -> None:
-        while self._do(self._jobs.get()):  # so that no idle thread holds on to a request
+        while self._do(self._batches.get()):  # so that no idle thread holds on to a request
             pass
 
-    def _do(self, job: _Job | None) -> bool:
-        if job is None:
-            return False
-        future, function, args = job
-        try:
-            self._done.append((future, function(*args), None))
-        except StopIteration as error:  # no future takes one
-            self._done.append((future, None, RuntimeError(repr(error))))
-        except BaseException as error:
-            self._done.append((future, None, error))
-        if not self._told:
-            self._told = True
+    def _do(self, jobs: list[_Job]) -> bool:
+        if jobs:
+            outcomes = [_outcome(*job) for job in jobs]
             with suppress(RuntimeError):  # the loop has ended
-                future.get_loop().call_soon_threadsafe(self._hand_over)
-        return True
+                jobs[0][0].get_loop().call_soon_threadsafe(self._hand_back, outcomes)
+        return bool(jobs)
 
-    def _hand_over(self) -> None:
-        self._told = False
-        while self._done:
-            future, result, error = self._done.popleft()
-            self._unfinished -= 1
-            if error and not future.cancelled():
-                future.set_exception(error)
-            elif not future.cancelled():
+    def _hand_back(self, outcomes: list[_Outcome]) -> None:
+        self._unfinished -= 1
+        for future, result, error in outcomes:
+            if future.cancelled():
+                continue
+            if error is None:
                 future.set_result(result)
+            else:
+                future.set_exception(error)
 
     def close(self) -> None:
         for _ in range(self._started):
-            self._jobs.put(None)
+            self._batches.put([])
+
+
+def _outcome(future: asyncio.Future[Any], function: Callable[[], Any]) -> _Outcome:
+    try:
+        return future, function(), None
+    except StopIteration as error:  # no future takes one
+        return future, None, RuntimeError(repr(error))
+    except BaseException as error:
+        return future, None, error
