@@ -5,8 +5,10 @@ import json
 import os
 import re
 from collections.abc import Iterable
+from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Any
+from urllib.parse import unquote
 
 from kgwf import limits
 from kgwf.errors import KgwfError
@@ -160,10 +162,25 @@ def brief(text: str) -> str:
     return repr(text[:60] + "…" if len(text) > 60 else str(text))
 
 
-def suggest(name: str, names: Iterable[str]) -> str:
-    """The sentence " Did you mean 'x'?" with the nearest of `names`, or "" if none is near."""
+def utc_text(moment: datetime) -> str:
+    """A time as messages give it."""
+    return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
+
+
+def local_name(iri: str) -> str:
+    return unquote(re.split("[#/:]", iri.rstrip("#/:"))[-1])
+
+
+def closest(name: str, names: Iterable[str], cutoff: float = 0.7) -> str | None:
+    """Which of `names` a misspelt one was meant to be."""
     from difflib import get_close_matches
 
     known = {other.casefold(): other for other in sorted(names) if other != name}
-    near = get_close_matches(name[:200].casefold(), known, n=1)
-    return f" Did you mean '{known[near[0]]}'?" if near else ""
+    near = get_close_matches(name[:200].casefold(), known, n=1, cutoff=cutoff)
+    return known[near[0]] if near else None
+
+
+def suggest(name: str, names: Iterable[str]) -> str:
+    """The sentence " Did you mean 'x'?" with the nearest of `names`, or "" if none is near."""
+    meant = closest(name, names, cutoff=0.6)
+    return "" if meant is None else f" Did you mean '{meant}'?"

@@ -1,6 +1,5 @@
 """The participants, and the way between an actor's name and the IRI that history has."""
 
-import re
 from collections import defaultdict
 from typing import Any
 from urllib.parse import unquote
@@ -9,12 +8,9 @@ from kgwf.core.lookups import select
 from kgwf.core.texts import checked_text
 from kgwf.runtime.host import Person
 from kgwf.store import Delta, Store
+from kgwf.text import local_name
 from kgwf.values import Iri, decode, encode
 from kgwf.vocab import ACTOR, ACTOR_GRAPH, RDF, WF, segment
-
-
-def last_part(iri: str) -> str:
-    return unquote(re.split("[#/:]", iri.rstrip("#/:"))[-1])
 
 
 class Actors:
@@ -60,7 +56,7 @@ class Actors:
         if directory and iri in directory[0]:
             return directory[0][iri].name
         names = self._store.match(iri, WF + "name", None, None)
-        return min((str(decode(quad.object)) for quad in names), default=last_part(iri))
+        return min((str(decode(quad.object)) for quad in names), default=local_name(iri))
 
     def introduce(self, iri: Iri) -> Delta:
         """The name stands once in the store, as the union of graphs would repeat it otherwise."""
@@ -73,7 +69,7 @@ def _person(iri: Iri, rows: list[tuple[Any, ...]]) -> Person:
         return [value for fact, value, _ in rows if fact == term]
 
     def word(value: Any) -> str:
-        return last_part(value) if isinstance(value, Iri) else str(value)
+        return local_name(value) if isinstance(value, Iri) else str(value)
 
     capabilities: dict[str, int] = {}
     for fact, value, level in rows:
@@ -82,7 +78,7 @@ def _person(iri: Iri, rows: list[tuple[Any, ...]]) -> Person:
             capabilities[word(value)] = max(known, level if type(level) is int else 1)
     return Person(
         iri,
-        min(map(str, values(WF + "name")), default=last_part(iri)),
+        min(map(str, values(WF + "name")), default=local_name(iri)),
         frozenset(map(word, values(WF + "hasRole"))),
         capabilities,
         min((n for n in values(WF + "capacity") if type(n) is int), default=None),

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from kgwf.clock import Clock
 from kgwf.core.actors import Actors
@@ -39,6 +39,13 @@ class Reactions(NamedTuple):
     knowledge: Callable[["Core"], None]  # after a commit that changed the knowledge graph
 
 
+class Relay(Protocol):
+    """Passes items on to other processes. Their leases have no timer: it keeps the watch."""
+
+    def explain(self, handler: str) -> str:
+        """What a ready item waits for, as a sentence without its subject."""
+
+
 class Core:
     def __init__(
         self,
@@ -58,6 +65,8 @@ class Core:
         self.max_open_cases = max_open_cases
         # One lock across read, decide and write, since Oxigraph has no transactions to offer.
         self.lock = threading.RLock()
+        # Keeps long work on the archive apart, while commands go on. Take it before `lock`.
+        self.archiving = threading.RLock()
         self.specs = Specs(store)
         self.cases = Cases(store, self.specs)
         self.indexes = Indexes(store)
@@ -69,6 +78,9 @@ class Core:
         self.afterwards: deque[Callable[[], object]] = deque()
         self.follow_on_steps: Counter[str] = Counter()  # by case, since a caller's command
         self._following = self._caught_up = self._in_hook = False
+        self.reviewed: int | None = None  # `actors.changes` when all conditions were last asked
+        self.shifts: set[Any] = set()  # see `operations.shifts`
+        self.relay: Relay | None = None
         self.sleepers: set[threading.Event] = set()
         self.closing = False
         self.troubles: dict[str, str] = {}  # for `health`, by who reports them
@@ -200,6 +212,12 @@ class Core:
         with self.lock:
             yield
         self.store.sync()
+
+    @contextmanager
+    def inspecting(self) -> Iterator[Transaction]:
+        """For a view that needs the engine's records. It commits nothing, so a hook may use it."""
+        with self.reading():
+            yield self.open_transaction or Transaction(self, self.now())
 
     def wake(self) -> None:
         for sleeper in list(self.sleepers):

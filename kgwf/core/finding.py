@@ -8,8 +8,9 @@ from kgwf.core.lookups import select
 from kgwf.errors import ConflictError, NotFoundError
 from kgwf.history.replay import by_subject
 from kgwf.runtime.events import Event, read_event
-from kgwf.runtime.parts import Activity, case_id_of, short
+from kgwf.runtime.parts import Activity, case_id_of, plain_id, short
 from kgwf.runtime.state import Case
+from kgwf.text import utc_text
 from kgwf.values import Iri, decode
 from kgwf.vocab import CASE, EVENT, ITEM, WF
 
@@ -29,7 +30,7 @@ _LISTS = {"case": "cases", "item": "items", "incident": "incidents"}
 
 def full_id(core: Core, given: Any, *kinds: str) -> str:
     """`kinds` are what it may name: "case", "item" or "incident"."""
-    text = short(given.strip().lower()) if isinstance(given, str) else ""
+    text = plain_id(given)
     if _HEX.fullmatch(text):
         if len(text) == _PART_ID and kinds != ("case",):
             return text
@@ -85,7 +86,7 @@ def activity(core: Core, case: Case, iri: Iri) -> Activity:
     why = f": {ending.facts['reason']}" if "reason" in ending.facts else ""
     raise ConflictError(
         f"item {short(iri)[:8]} ('{task}') is no longer open. It was {_ENDINGS[ending.type]}{who} "
-        f"at {ending.at:%Y-%m-%d %H:%M:%S} UTC{why}"
+        f"at {utc_text(ending.at)}{why}"
     )
 
 

@@ -6,11 +6,11 @@ from typing import Any
 from pyoxigraph import BlankNode, Literal, NamedNode, Triple
 
 from kgwf import limits
-from kgwf.core.actors import last_part
 from kgwf.core.core import Core
 from kgwf.core.lookups import select
 from kgwf.errors import Problem
 from kgwf.store import Delta
+from kgwf.text import local_name
 from kgwf.values import decode
 from kgwf.vocab import ACTOR, ACTOR_GRAPH, LABEL_GRAPH, RDF, WF
 
@@ -30,7 +30,7 @@ def checked_names(
         elif predicate == _NAME:
             problems.append(Problem(f"wf:name takes text in quotes, not {value}", str(subject)))
         elif predicate in _NUMBERS and not _is_count(decode(value)):
-            message = f"wf:{last_part(predicate.value)} takes a whole number, not {value}"
+            message = f"wf:{local_name(predicate.value)} takes a whole number, not {value}"
             problems.append(Problem(message, str(subject)))
     staying = {
         NamedNode(iri): person.name
@@ -45,8 +45,8 @@ def checked_names(
         if who in staying:
             continue
         if who not in names and not isinstance(who, BlankNode):
-            names[who] = {last_part(who.value)}
-            added.append(Triple(who, _NAME, Literal(last_part(who.value))))
+            names[who] = {local_name(who.value)}
+            added.append(Triple(who, _NAME, Literal(local_name(who.value))))
         name, *more = names.get(who) or [""]
         if more or not name.strip() or len(name) > limits.NAME_CHARACTERS:
             problems.append(Problem('a participant has one wf:name, such as "ann"', str(who)))

@@ -1,19 +1,19 @@
 """Says what a case is waiting for, and how the engine is doing."""
 
 from collections.abc import Iterator
-from datetime import datetime
 
 from kgwf import views
 from kgwf.core.core import Core
 from kgwf.core.finding import find_case
 from kgwf.core.lookups import select
 from kgwf.core.transaction import Transaction
-from kgwf.operations import breakers, shifts
+from kgwf.operations import breakers
 from kgwf.runtime import assigning, parts, staffing
 from kgwf.runtime.parts import Activity, short
 from kgwf.runtime.state import Case
 from kgwf.runtime.step import Step
 from kgwf.runtime.waiting import blocked_joins
+from kgwf.text import utc_text
 from kgwf.views import Reason
 
 _TIMERS = {
@@ -29,7 +29,7 @@ _GOES_ON = "'{}' reads a change of the knowledge graph, and goes on"
 
 def why(core: Core, case_id: str) -> list[Reason]:
     """Say what a case is waiting for: items, handlers, timers, messages, joins and incidents."""
-    with core.transaction() as transaction:
+    with core.inspecting() as transaction:
         case = find_case(core, case_id)
         if case.status in parts.ENDED:
             return [Reason("ended", f"the case is {parts.word(case.status)}")]
@@ -52,10 +52,6 @@ def why(core: Core, case_id: str) -> list[Reason]:
 
 def _item_id(activity: Activity) -> str | None:
     return short(activity.id) if activity.task else None
-
-
-def _when(moment: datetime) -> str:
-    return f"{moment:%Y-%m-%d %H:%M:%S} UTC"
 
 
 def _waits(transaction: Transaction, case: Case, activity: Activity) -> Iterator[tuple[str, str]]:
@@ -82,7 +78,7 @@ def _waits(transaction: Transaction, case: Case, activity: Activity) -> Iterator
         overdue = "due" in timer.facts and deadline <= transaction.now
         late = "; that is past, and `run` or `kgwf work` will fire it" * overdue
         what = _TIMERS.get(timer.facts["purpose"], _GOES_ON).format(path)
-        yield "timer", f"{what} at {_when(deadline)}{late}"
+        yield "timer", f"{what} at {utc_text(deadline)}{late}"
 
 
 def _person_wait(step: Step, item: Activity) -> str:
@@ -115,11 +111,11 @@ def _handler_wait(transaction: Transaction, item: Activity) -> str:
         state = breakers.state(transaction, task.iri)
         return (
             f"'{item.path}' waits, as its circuit breaker is open after {state['failed']} failures "
-            f"in a row; one trial is allowed from {_when(state['openUntil'])}"
+            f"in a row; one trial is allowed from {utc_text(state['openUntil'])}"
         )
     if task.handler in transaction.core.handlers:
         return f"'{item.path}' is ready for its handler '{task.handler}'; `run` will call it"
-    if (relay := shifts.relay_of(transaction.core)) and task.handler:
+    if (relay := transaction.core.relay) and task.handler:
         return f"'{item.path}' {relay.explain(task.handler)}"
     return (
         f"'{item.path}' waits for the handler '{task.handler}', which is not registered here; "
@@ -142,7 +138,9 @@ def health(core: Core) -> views.Health:
     problems = list(core.troubles.values())
     if core.broken:
         problems.append(f"{len(core.broken)} damaged cases are passed over; the log names them")
-    with core.transaction() as transaction:
+    with core.inspecting() as transaction:
         for task, until in breakers.open_breakers(transaction).items():
-            problems.append(f"the circuit breaker of <{task}> is open; a trial from {_when(until)}")
+            problems.append(
+                f"the circuit breaker of <{task}> is open; a trial from {utc_text(until)}"
+            )
     return views.Health(not problems, problems)

@@ -19,13 +19,11 @@ from kgwf.history.snapshots import Snapshots
 from kgwf.history.verification import verify_case, verify_spec
 from kgwf.history.views import Proof, Removal
 from kgwf.runtime.events import Event
+from kgwf.runtime.parts import plain_id as plain_id
 from kgwf.runtime.parts import short
+from kgwf.text import utc_text
 from kgwf.values import Iri, decode
 from kgwf.vocab import CASE, LABEL_GRAPH, SPEC, WF
-
-
-def plain_id(given: object) -> str:
-    return short(given.strip().lower()) if isinstance(given, str) else ""
 
 
 @contextmanager
@@ -38,7 +36,7 @@ def explaining_removal(core: Core, case_id: str) -> Iterator[None]:
             raise
         last = markers[-1]
         where = "; restore a snapshot that holds it to see it" if last.how == "pruned" else ""
-        when = f"{last.at:%Y-%m-%d %H:%M:%S} UTC"
+        when = utc_text(last.at)
         raise NotFoundError(f"case {last.case} was {last.how} at {when}{where}") from None
 
 

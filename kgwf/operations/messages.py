@@ -184,7 +184,7 @@ def _receive(step: Step, activity: Activity, kept: Facts) -> bool:
 
 def messages(core: Core) -> list[views.Message]:
     """List the messages that are kept for cases to come."""
-    with core.transaction() as transaction:
+    with core.inspecting() as transaction:
         found = []
         for address, queue in sorted(core.indexes["keptFor"].items()):
             name, _, key = address.partition("\n")

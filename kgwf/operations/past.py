@@ -18,6 +18,7 @@ from kgwf.operations.history import explaining_removal, record_of
 from kgwf.runtime.parts import ENABLED, STARTED, Activity
 from kgwf.runtime.state import Case
 from kgwf.store import Result
+from kgwf.text import utc_text
 from kgwf.vocab import XSD
 
 When = int | datetime | str
@@ -71,7 +72,7 @@ def _step(record: Record, when: int | datetime) -> int:
     # A step without a readable time is taken in, so that replay reports it.
     step = len(list(takewhile(lambda at: not isinstance(at, datetime) or at <= when, times)))
     if times and not step:
-        launch = f"{times[0]:%Y-%m-%d %H:%M:%S} UTC"
+        launch = utc_text(times[0])
         raise NotFoundError(f"case {record.id} did not exist then; it was launched at {launch}")
     return step
 

@@ -14,7 +14,7 @@ from kgwf.formats import results
 from kgwf.history import library
 from kgwf.history.snapshots import Snapshots
 from kgwf.history.views import NamedQuery, Parameter
-from kgwf.runtime.parts import short
+from kgwf.runtime.parts import plain_id
 from kgwf.store import Result, Store
 from kgwf.text import brief, suggest
 from kgwf.values import Iri, Value, decode
@@ -129,7 +129,7 @@ def _midnight(given: Any) -> Any:
 
 def _case(store: Store, given: Any) -> Iri:
     """Not `finding`: that reads the engine's caches, and this may be a snapshot."""
-    id = short(given.strip().lower()) if isinstance(given, str) else ""
+    id = plain_id(given)
     if store.match(CASE + id, WF + "head", None, CASE + id):
         return Iri(CASE + id)
     found = select(store, "case-by-prefix", prefix=id) if id.isascii() and id.isalnum() else []

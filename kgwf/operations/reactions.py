@@ -1,7 +1,6 @@
 """What follows from a step and needs more than its own case: people, rules, messages, the graph."""
 
 from functools import partial
-from weakref import WeakKeyDictionary
 
 from kgwf import limits
 from kgwf.core.core import Core, Reactions
@@ -15,7 +14,6 @@ from kgwf.runtime.settle import settle
 from kgwf.runtime.step import Step
 
 _RESUME = "resume "
-_REVIEWED: WeakKeyDictionary[Core, int] = WeakKeyDictionary()
 
 
 def _after_step(transaction: Transaction, step: Step) -> None:
@@ -89,9 +87,9 @@ def _on_timer(core: Core, step: Step, timer: Part) -> bool:
 
 def _after_knowledge(core: Core) -> None:
     """Ask every waiting condition again, and serve every queue."""
-    if _REVIEWED.get(core) == core.actors.changes:  # one round answers for many commits
+    if core.reviewed == core.actors.changes:  # one round answers for many commits
         return
-    _REVIEWED[core] = core.actors.changes
+    core.reviewed = core.actors.changes
     watching = dict.fromkeys(case_id_of(iri) for _, iri in core.indexes.find("watching"))
     for case in core.sound_cases(watching):
         with isolated(core, case.id) as transaction:

@@ -18,10 +18,9 @@ from kgwf.history.replay import Record
 from kgwf.history.snapshots import Snapshots
 from kgwf.history.views import Erasure, Pruning, Removal
 from kgwf.operations import cases, requests
-from kgwf.operations.history import plain_id, record_of
-from kgwf.operations.snapshots import archiving
+from kgwf.operations.history import record_of
 from kgwf.runtime.messages import address
-from kgwf.runtime.parts import short
+from kgwf.runtime.parts import plain_id, short
 from kgwf.runtime.step import Step
 from kgwf.store import Delta
 from kgwf.values import Iri, lexical
@@ -37,7 +36,7 @@ def prune(core: Core, older_than: timedelta, *, dry_run: bool = False) -> Prunin
     now = core.now()
     before = now - min(older_than, now - datetime.min.replace(tzinfo=now.tzinfo))
     repository = Snapshots(core.snapshots)
-    with archiving(core):
+    with core.archiving:
         old = select(core.store, "ended-before", before=before)
         heads = {short(case): (steps, hash) for case, steps, hash in old}
         latest = next(reversed(repository.list()), None)
@@ -81,7 +80,7 @@ def erase(core: Core, case_id: str) -> Erasure:
     # So that subscribers hear of it, and its people are freed. No refusal may stop an erasure.
     with suppress(KgwfError):
         cases.cancel(core, id, "it is being erased")
-    with archiving(core):  # so that no snapshot is under way that it could not name
+    with core.archiving:  # so that no snapshot is under way that it could not name
         erasure = Erasure(id, repository.holding(id))
         with core.transaction(wait=False) as transaction:
             record = Record.read(core.store, id)
@@ -173,6 +172,6 @@ def _drop_unused_actors(transaction: Transaction) -> int:
 
 def compact(core: Core) -> None:
     """Rebuild the store's files, without what was erased or pruned. All other work waits."""
-    with archiving(core), core.lock:
+    with core.archiving, core.lock:
         core.store.sync()
         core.store.compact()

@@ -2,8 +2,7 @@
 
 from collections import deque
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
-from weakref import WeakKeyDictionary
+from typing import NamedTuple
 
 from kgwf import views
 from kgwf.core.core import Core
@@ -51,22 +50,5 @@ class Shift:
         return self.calling and not any(job.is_wanted(core) for job in self.jobs)
 
 
-_SHIFTS: WeakKeyDictionary[Core, set[Shift]] = WeakKeyDictionary()
-
-
 def shifts_of(core: Core) -> set[Shift]:
-    return _SHIFTS.setdefault(core, set())
-
-
-class Relay(Protocol):
-    """Passes items on to other processes. Their leases have no timer: it keeps the watch."""
-
-    def explain(self, handler: str) -> str:
-        """What a ready item waits for, as a sentence without its subject."""
-
-
-RELAYS: WeakKeyDictionary[Core, Relay] = WeakKeyDictionary()
-
-
-def relay_of(core: Core) -> Relay | None:
-    return RELAYS.get(core)
+    return core.shifts

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from os import PathLike
 from pathlib import Path
-from weakref import WeakKeyDictionary
 
 from kgwf.clock import Wake, sleep
 from kgwf.core.core import Core
@@ -16,17 +15,10 @@ from kgwf.history.progress import report
 from kgwf.history.removals import removals
 from kgwf.history.snapshots import Diff, Snapshot, Snapshots
 
-_archiving: WeakKeyDictionary[Core, threading.RLock] = WeakKeyDictionary()
-
-
-def archiving(core: Core) -> threading.RLock:
-    """Keeps long work on the archive apart, while commands go on. Take it before `core.lock`."""
-    return _archiving.setdefault(core, threading.RLock())
-
 
 def snapshot(core: Core, label: str | None = None) -> Snapshot:
     """Commit the store as it is now to its git repository."""
-    with archiving(core):
+    with core.archiving:
         return Snapshots(core.snapshots).take(core.store, label, core.now(), report)
 
 
@@ -45,7 +37,7 @@ def drop_snapshots(core: Core, snapshots: Sequence[str], *, force: bool = False)
     if isinstance(snapshots, str):
         snapshots = [snapshots]
     repository = Snapshots(core.snapshots)
-    with archiving(core):
+    with core.archiving:
         ids = {repository.find(ref).id for ref in snapshots}
         if not force and (lost := _lost_with(core, repository, ids)):
             raise ConflictError(
@@ -116,7 +108,7 @@ class SnapshotTimer:
                 return
             self._due = self._after(now)
             try:
-                with archiving(core):
+                with core.archiving:
                     Snapshots(core.snapshots).take(core.store, None, now, unless_same=True)
                 core.troubles.pop("snapshots", None)
             except Exception as error:  # the cases go on, and so does this timer

@@ -12,7 +12,7 @@ from kgwf.runtime.events import Writes
 from kgwf.runtime.incidents import close_incidents
 from kgwf.runtime.parts import Activity
 from kgwf.runtime.step import Step
-from kgwf.text import suggest
+from kgwf.text import suggest, utc_text
 from kgwf.values import Iri
 
 
@@ -41,7 +41,7 @@ def begin(step: Step, facts: dict[str, Any] | None = None, values: Writes | None
 def expect(step: Step, verb: str, *statuses: Iri) -> None:
     case = step.case
     if case.status not in statuses:
-        since = f" since {case.updated_at:%Y-%m-%d %H:%M:%S} UTC" * (case.status in parts.ENDED)
+        since = f" since {utc_text(case.updated_at)}" * (case.status in parts.ENDED)
         found = parts.word(case.status)
         raise ConflictError(f"case {case.id} cannot be {verb}: it is {found}{since}")
 

@@ -14,6 +14,7 @@ from kgwf.runtime.incidents import open_incident
 from kgwf.runtime.parts import DETACHED, ENABLED, INCIDENT, STALLED, STARTED, Activity, short
 from kgwf.runtime.routing import default_way
 from kgwf.runtime.step import Step
+from kgwf.text import utc_text
 
 
 def named(item: Activity) -> str:
@@ -47,7 +48,7 @@ def check_workable(item: Activity) -> None:
     if item.status == STALLED:
         incident = item.having(INCIDENT)[0].facts
         what = "has failed" if incident["stage"] == "work" else "was completed"
-        when = f"{incident['openedAt']:%Y-%m-%d %H:%M:%S} UTC"
+        when = utc_text(incident["openedAt"])
         raise ConflictError(
             f"{named(item)} {what} at {when}, and has an incident to resolve: {incident['reason']}"
         )

@@ -42,6 +42,11 @@ def short(iri: str) -> str:
     return iri.rpartition(":")[2]
 
 
+def plain_id(given: object) -> str:
+    """An id as a caller may have written it: as an IRI, in capitals, or with spaces around it."""
+    return short(given.strip().lower()) if isinstance(given, str) else ""
+
+
 def part_iri(case_id: str, step: int, position: int) -> Iri:
     """A part's id ends in its case's, and starts with digits that soon tell it from any other.
 

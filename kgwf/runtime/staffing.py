@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from weakref import WeakKeyDictionary
 
 from kgwf.errors import ConflictError, ExpressionError, ForbiddenError
 from kgwf.model import Staffing
@@ -13,9 +12,6 @@ from kgwf.runtime.policies import seen_by_checks
 from kgwf.runtime.step import PostponedError, Step
 from kgwf.values import Iri
 from kgwf.vocab import ACTOR, segment
-
-# For each step: how many of its postings are counted, and what they have changed in holdings.
-_TALLIES: WeakKeyDictionary[Step, tuple[int, Counter[Iri]]] = WeakKeyDictionary()
 
 
 def person(step: Step, iri: Iri) -> Person:
@@ -107,11 +103,11 @@ def _past(step: Step, item: Activity, staffing: Staffing, who: Person) -> str | 
 
 def gains(step: Step) -> Counter[Iri]:
     """How many more items each holds than before this step."""
-    counted, tally = _TALLIES.get(step) or (0, Counter())
+    counted, tally = step.tally or (0, Counter())
     for added, fact, value, _, _ in step.case.postings[counted:]:
         if fact == "holder":
             tally[value] += 1 if added else -1
-    _TALLIES[step] = len(step.case.postings), tally
+    step.tally = len(step.case.postings), tally
     return tally
 
 

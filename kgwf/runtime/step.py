@@ -34,6 +34,8 @@ class Step:
         self.firings: Counter[tuple[Iri, str]] | None = None
         self.runaway: str | None = None  # why nothing more may fire by itself
         self.too_deep: frozenset[Task] = frozenset()  # those that have met the limit of nesting
+        # How many of the case's postings are counted, and what they have changed in holdings.
+        self.tally: tuple[int, Counter[Iri]] | None = None
         self.stale = False  # the knowledge graph has changes that no query can see yet
         self.postponed = False  # the last ExpressionError was a PostponedError
 

@@ -11,6 +11,7 @@ from kgwf.runtime.incidents import close_incidents, open_incident
 from kgwf.runtime.parts import ENABLED, Activity, Part
 from kgwf.runtime.step import Step
 from kgwf.spec.calendars import deadline
+from kgwf.text import utc_text
 
 
 def fire_timer(step: Step, timer: Part) -> None:
@@ -38,7 +39,7 @@ def fire_timer(step: Step, timer: Part) -> None:
         )
         open_incident(step, activity, "limit", "prepare", reason)
     else:
-        passed = f"{timer.facts['deadline']:%Y-%m-%d %H:%M:%S} UTC"
+        passed = utc_text(timer.facts["deadline"])
         _expire(step, activity, f"the deadline of '{activity.task.name}' passed at {passed}")
 
 

@@ -8,15 +8,14 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
-from difflib import get_close_matches
 from typing import Any, TypeVar, cast
-from urllib.parse import unquote
 
 from pyoxigraph import BlankNode, Literal, NamedNode, Quad, Store
 
 from kgwf.datatypes import coerce
 from kgwf.errors import Problem
 from kgwf.spec.source import BASE
+from kgwf.text import local_name
 from kgwf.values import Duration, decode, encode
 from kgwf.vocab import PREFIXES, RDF, RDFS, WF, XSD
 
@@ -232,17 +231,6 @@ def as_term(value: Node | Literal) -> str:
     if not isinstance(value, Node) or value.wf is None:
         raise ValueError("write a wf: term, without quotes")
     return value.wf
-
-
-def local_name(iri: str) -> str:
-    return unquote(re.split(r"[#/:]", iri.rstrip("#/:"))[-1])
-
-
-def closest(name: str, names: Iterable[str]) -> str | None:
-    """Which of `names` a misspelt one was meant to be."""
-    known = {other.casefold(): other for other in sorted(names) if other != name}
-    near = get_close_matches(name[:200].casefold(), known, n=1, cutoff=0.7)
-    return known[near[0]] if near else None
 
 
 def quoted(text: str) -> str:

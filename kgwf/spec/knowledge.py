@@ -11,8 +11,9 @@ from kgwf.expressions.base import Expression
 from kgwf.expressions.graphs import Column, GraphUpdate, Select
 from kgwf.model import Task
 from kgwf.spec.data import own_names
-from kgwf.spec.graph import Graph, Node, as_text, closest, quoted
+from kgwf.spec.graph import Graph, Node, as_text, quoted
 from kgwf.spec.variables import View
+from kgwf.text import closest
 from kgwf.vocab import OWN, RDF, VAR
 
 _SH = "http://www.w3.org/ns/shacl#"

@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from kgwf.model import END, START, Flow, Place
-from kgwf.spec.graph import Node, closest, local_name, quoted
+from kgwf.spec.graph import Node, quoted
+from kgwf.text import closest, local_name
 from kgwf.vocab import WF, segment
 
 NETS = ("Workflow", "Net")

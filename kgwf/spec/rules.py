@@ -8,8 +8,9 @@ from kgwf.expressions import SparqlExpression
 from kgwf.expressions.base import Expression
 from kgwf.model import Spec, Task, Variable
 from kgwf.rules.tree import EXCEPTIONS, SELECTION, Rule
-from kgwf.spec.graph import Node, as_term, closest
+from kgwf.spec.graph import Node, as_term
 from kgwf.spec.variables import View
+from kgwf.text import closest
 
 
 def rules_of(node: Node) -> dict[str, str]:

@@ -7,9 +7,10 @@ reported, and then mended in the graph, so that its consequences aren't reported
 from pyoxigraph import NamedNode
 
 from kgwf.spec import language
-from kgwf.spec.graph import TYPE, Graph, Node, closest, local_name
+from kgwf.spec.graph import TYPE, Graph, Node
 from kgwf.spec.knowledge import check_task_shapes
 from kgwf.spec.layout import NETS, NODES, is_node
+from kgwf.text import closest, local_name
 from kgwf.vocab import GIVEN, OWN, SET, VAR, WF
 
 

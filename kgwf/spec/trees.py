@@ -11,9 +11,10 @@ from kgwf.errors import ExpressionError, Problem
 from kgwf.model import Variable
 from kgwf.rules.tree import ACTIONS, SELECTION, Rule, RuleTree, unused_name
 from kgwf.spec.compiler import Compiled
-from kgwf.spec.graph import Graph, Node, closest, local_name, quoted
+from kgwf.spec.graph import Graph, Node, quoted
 from kgwf.spec.rules import common, roots_of, seen_by_rules, with_condition
 from kgwf.spec.variables import View, declared_prefixes
+from kgwf.text import closest, local_name
 from kgwf.vocab import RDF
 
 _BRANCHES = ("ifTrue", "ifFalse")

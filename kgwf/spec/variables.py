@@ -10,7 +10,8 @@ from kgwf.errors import ExpressionError
 from kgwf.expressions import SparqlExpression, compile_expression, xquery
 from kgwf.expressions.base import Expression
 from kgwf.model import Variable
-from kgwf.spec.graph import Finding, Node, as_flag, as_node, as_text, closest, quoted, well_formed
+from kgwf.spec.graph import Finding, Node, as_flag, as_node, as_text, quoted, well_formed
+from kgwf.text import closest
 from kgwf.values import Iri, Value, decode
 from kgwf.vocab import PREFIXES, RDF, RDFS, XSD
 

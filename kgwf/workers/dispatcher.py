@@ -21,7 +21,6 @@ from kgwf.core.texts import checked_text
 from kgwf.engine import Engine
 from kgwf.errors import ConflictError, DataError
 from kgwf.operations import leases
-from kgwf.operations.shifts import RELAYS
 from kgwf.store.files import replace_file
 from kgwf.workers import messages
 from kgwf.workers.broker import BrokerError, Line, make_app
@@ -91,12 +90,12 @@ class Dispatcher:
     def __enter__(self) -> Self:
         core = self._core
         with core.reading():
-            if core in RELAYS or self._stopping.is_set():
+            if core.relay or self._stopping.is_set():
                 raise ConflictError("an engine has one dispatcher at a time, and each runs once")
             self._reports = REPORTS + self._store_id()
             self._desk.adopt(monotonic())
             self._offers.update(core)  # before a claim from before a restart is heard
-            RELAYS[core] = self
+            core.relay = self
         for thread in self._threads:
             thread.start()
         return self
@@ -110,7 +109,7 @@ class Dispatcher:
         self._wake.set()
         decider.join(_STOP_SECONDS)
         with self._core.lock, self._noting:
-            del RELAYS[self._core]
+            self._core.relay = None
             self._core.troubles.pop("celery", None)
 
     def explain(self, handler: str) -> str:

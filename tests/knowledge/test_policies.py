@@ -180,3 +180,14 @@ def test_a_hook_chooses_only_among_the_tasks_own_flows(bench):
 def test_a_faulty_check_is_explained(bench, check, message):
     with pytest.raises(SpecError, match=message):
         bench.load(policy(check))
+
+
+def test_a_hook_may_ask_what_the_engine_waits_for(bench):
+    run = bench.launch(policy('wf:on wf:Completing ; wf:hook "look"'))
+    engine, seen = bench.engine, []
+
+    @engine.hook("look")
+    def look(proposal):
+        seen.extend([engine.why(proposal.case)[0].path, engine.health().ok, engine.messages()])
+
+    assert (run.do("a").case.status, seen) == ("completed", ["a", True, []])
