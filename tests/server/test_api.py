@@ -1,4 +1,5 @@
 import json
+import re
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
@@ -128,6 +129,17 @@ def test_a_worker_that_has_left_is_given_nothing(served, api, until):
     until(lambda: not served.service.core.sleepers)
     launch(api)
     assert [item.lease for item in served.engine.items()] == [None]
+
+
+def test_a_long_wait_is_cut_and_the_client_asks_again(served, api, monkeypatch, until):
+    monkeypatch.setattr(limits, "WAIT_SECONDS", 0.02)
+    assert api.post("/api/lease", json={"handlers": ["transfer"], "wait": "PT1H"}).json() == []
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(served.connect().lease, ["transfer"], "w", wait=timedelta(minutes=1))
+        answered = re.compile(r'"lease",status="200"} (\d+)')
+        until(lambda: int(answered.search(api.get("/metrics").text)[1]) > 2)
+        case = launch(api).json()["id"]
+        assert [item.case for item in waiting.result()] == [case]
 
 
 def everything(api, after):
