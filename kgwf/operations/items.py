@@ -9,12 +9,13 @@ from kgwf.core import finding
 from kgwf.core.core import Core
 from kgwf.core.texts import checked_text, note
 from kgwf.core.viewing import item_view
-from kgwf.errors import ConflictError, DataError
+from kgwf.errors import DataError
 from kgwf.operations import worklists
 from kgwf.operations.commands import command, page
 from kgwf.runtime import instances
 from kgwf.runtime import items as decide
-from kgwf.runtime.parts import ENABLED, STARTED, Activity, word
+from kgwf.runtime.groups import running_group
+from kgwf.runtime.parts import Activity, word
 from kgwf.runtime.step import Step
 
 _ITEM = ("item",)
@@ -124,7 +125,7 @@ def add_instance(
     """Add an instance to a running multi-instance task, given by its name or path."""
 
     def add(step: Step, _: Activity) -> None:
-        instances.add_instance(step, _group(step, task), element)
+        instances.add_instance(step, running_group(step, task), element)
 
     return command(core, case_id, ("case",), actor, add)
 
@@ -135,25 +136,6 @@ def force_complete(
     """Complete a multi-instance task with the results so far, and cancel its other instances."""
 
     def finish(step: Step, _: Activity) -> None:
-        decide.skip(step, _group(step, task), None, "it was completed by force")
+        decide.skip(step, running_group(step, task), None, "it was completed by force")
 
     return command(core, case_id, ("case",), actor, finish)
-
-
-def _group(step: Step, task: str) -> Activity:
-    groups, scopes = [], [step.case.root]
-    for scope in scopes:  # grows; it passes over the instances that are no sub-nets
-        for activity in scope.by_task.values():
-            if activity.kind != "instances":
-                scopes.append(activity)
-                continue
-            groups.append(activity)
-            scopes += activity.children.values() if activity.task.subnet else ()
-    groups = [group for group in groups if group.status in (ENABLED, STARTED)]
-    found = [g for g in groups if g.path == task] or [g for g in groups if g.task.name == task]
-    if len(found) == 1:
-        decide.check_active(step, found[0])
-        return found[0]
-    running = ", ".join(group.path for group in (found or groups)[:10]) or "none"
-    problem = "runs in several places; give its path" if found else "is not running instances"
-    raise ConflictError(f"'{task}' {problem} in case {step.case.id}. Running now: {running}.")

@@ -153,6 +153,13 @@ def deliver_kept(transaction: Transaction, step: Step) -> None:
             _deliver(transaction, step, activity, address)
 
 
+def deliver_again(transaction: Transaction, step: Step, iri: Iri) -> None:
+    """A kept message stays while the task cannot start, as when an input has no value yet."""
+    activity = step.case.activities.get(iri)
+    if activity and "awaiting" in activity.facts:
+        _deliver(transaction, step, activity, activity.facts["awaiting"])
+
+
 def _deliver(transaction: Transaction, step: Step, activity: Activity, address: str) -> None:
     position = 0
     while position < len(queue := transaction.core.indexes.find("keptFor", address)):

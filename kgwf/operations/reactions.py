@@ -9,11 +9,12 @@ from kgwf.operations import allocation, breakers, knowledge, messages
 from kgwf.operations.leases import isolated
 from kgwf.runtime import assigning, conditions, exceptions, repairs
 from kgwf.runtime.events import Event
+from kgwf.runtime.incidents import RESUME
 from kgwf.runtime.parts import Part, case_id_of
 from kgwf.runtime.settle import settle
 from kgwf.runtime.step import Step
 
-_RESUME = "resume "
+_SECOND_TRIES = ("IncidentResolved", "TimerFired")
 
 
 def _after_step(transaction: Transaction, step: Step) -> None:
@@ -49,8 +50,10 @@ def _react(transaction: Transaction, step: Step, event: Event) -> None:
             assigning.recruit(step, case.root, wanted, number)
     elif event.type == "KnowledgeChanged":
         knowledge.write_update(transaction, event)
-    elif event.type == "TimerSet" and event.facts["purpose"].startswith(_RESUME):
+    elif event.type == "TimerSet" and event.facts["purpose"].startswith(RESUME):
         transaction.afterwards.append(partial(_resume, core, case.id))
+    elif event.type in _SECOND_TRIES and event.task and event.task.awaits:
+        messages.deliver_again(transaction, step, event.subject)
     if core.rules.any:
         exceptions.react(step, event)
 
@@ -76,10 +79,12 @@ def _on_timer(core: Core, step: Step, timer: Part) -> bool:
     if purpose == allocation.LATER:
         assert core.open_transaction is not None
         allocation.offer(core.open_transaction, step, activity, again=True)
-    elif purpose.startswith(_RESUME):
+    elif purpose.startswith(RESUME):
         _check_count(core, step)
         core.follow_on_steps[step.case.id] += 1
-        repairs.retry(step, activity, purpose.removeprefix(_RESUME))
+        if purpose.startswith(exceptions.PUT_OFF):
+            return exceptions.take_up(step, activity, purpose)
+        repairs.retry(step, activity, purpose.removeprefix(RESUME))
     elif purpose != "start":
         return purpose == "expiry" and exceptions.handle(step, activity, "Timeout")
     return True

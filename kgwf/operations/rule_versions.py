@@ -1,5 +1,6 @@
 """Making a version of a tree current, and putting the trees of a file into the store."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -133,8 +134,9 @@ def install_rule_set(transaction: Transaction, found: "RuleSet", workflow: str) 
         for name, data in each.cornerstones.items():
             record = cornerstones.record_of(each.tree.iri, each.tree.rules[name])
             records.put(RULES_GRAPH, record, Cornerstone(data).facts())
-    missing = _missing(transaction.core, found, workflow)
-    return warnings + [Problem(message, warning=True) for message in missing]
+    core = transaction.core
+    messages = _missing(core, found, workflow) + _far_reaching(core, found, workflow)
+    return warnings + [Problem(message, warning=True) for message in messages]
 
 
 def _missing(core: Core, found: "RuleSet", workflow: str) -> list[str]:
@@ -151,8 +153,33 @@ def _missing(core: Core, found: "RuleSet", workflow: str) -> list[str]:
                 )
     else:
         messages.append(f"the rules are for '{workflow}', which is not loaded; load its file too")
-    words = {word for each in found.trees for rule in each.tree.walk() for word in rule.then}
-    worklets = {core.rules.aliases.get(word, word) for word in words - ACTIONS.keys()}
-    if absent := sorted(worklets - core.specs.current.keys()):
+    words = {word for each in found.trees for word in _conclusions(core, each.tree)}
+    if absent := sorted(words - ACTIONS.keys() - core.specs.current.keys()):
         messages.append(f"load these worklets before a rule chooses one: {', '.join(absent)}")
     return messages
+
+
+def _far_reaching(core: Core, found: "RuleSet", workflow: str) -> list[str]:
+    """In YAWL a worklet is a case of its own. Whichever of two rule sets comes second warns."""
+    rules = core.rules
+    concluded: dict[str, set[str]] = defaultdict(set)  # by the workflow whose rules they are
+    for iri, head in rules.heads.items():
+        owner = rules.workflow_of(head.get("forWorkflow", ""), head.get("forIdentifier"))
+        if owner != workflow and (head.get("forKind") or not owner):
+            concluded[owner] |= _conclusions(core, rules.tree(iri))
+    for each in found.trees:
+        concluded[workflow] |= _conclusions(core, each.tree)
+    worklets = concluded[workflow] & concluded.keys()
+    if any(workflow in words for words in concluded.values()):
+        worklets.add(workflow)
+    on_case = {word for word, action in ACTIONS.items() if action.target == "case"}
+    return [
+        f"the rules of the worklet '{name}' act on the case. A worklet is part of the case that "
+        "runs it, so these actions reach that whole case, and not the worklet alone"
+        for name in sorted(worklets)
+        if concluded[name] & on_case
+    ]
+
+
+def _conclusions(core: Core, tree: RuleTree) -> set[str]:
+    return {core.rules.aliases.get(word, word) for rule in tree.walk() for word in rule.then}

@@ -7,7 +7,7 @@ from kgwf.model import Flow
 from kgwf.runtime import data, knowledge, policies, routing, scoping, worklets
 from kgwf.runtime.cancelling import cancel_children
 from kgwf.runtime.events import Writes
-from kgwf.runtime.incidents import close_incidents, open_incident
+from kgwf.runtime.incidents import close_incidents, open_incident, put_off
 from kgwf.runtime.parts import Activity
 from kgwf.runtime.routing import Way
 from kgwf.runtime.starting import take_tokens
@@ -30,10 +30,18 @@ def complete(
     facts = facts or {}
     close_incidents(step, activity, "completed")
     done = type in ("TaskCompleted", "ActivityCompleted") and "reason" not in facts
-    if done and step.host.rules.any:
-        worklets.check_completion(step, activity, outputs)
+    unchecked = (
+        done and step.host.rules.any and not worklets.check_completion(step, activity, outputs)
+    )
+    if unchecked and activity.net:  # its variables go with its net, so that ends later
+        put_off(step, activity, "net")
+        return
     if task.undo and done and activity.kind != "instances":
         _record_undo(step, activity, outputs)
+    if unchecked:
+        step.emit(type, activity, facts | {"stalls": True}, outputs)
+        put_off(step, activity, "check")
+        return
     if "handles" in activity.facts:
         facts |= {fact: activity.facts[fact] for fact in ("handles", "remaining")}
     # What stalled as it was skipped, or as its timer ran out, has done no work on resuming either.

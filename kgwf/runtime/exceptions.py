@@ -4,9 +4,12 @@ from collections import Counter
 
 from kgwf import limits
 from kgwf.errors import ConflictError
+from kgwf.rules.tree import EXCEPTIONS
 from kgwf.rules.verdict import Action, Tree
 from kgwf.runtime import cases, parts, remedies, worklets
+from kgwf.runtime.apply import is_suspended
 from kgwf.runtime.events import Event, Writes
+from kgwf.runtime.incidents import RESUME, put_off
 from kgwf.runtime.parts import Activity
 from kgwf.runtime.step import Step
 from kgwf.values import Iri
@@ -19,6 +22,8 @@ _KINDS = {
     "TaskSuspended": "Suspension",
     "TaskUnstaffed": "NoResource",
 }
+_RULES = "rules "
+PUT_OFF = RESUME + _RULES  # begins the purpose of a timer; the kind and its detail follow
 _HANDOVERS = ("TaskReleased", "TaskDelegated", "TaskReassigned")
 
 
@@ -72,11 +77,16 @@ def _end(step: Step, reached: Event) -> None:
     root = step.case.root
     if step.case.status != parts.RUNNING:
         return
+    if any(timer.facts["purpose"].startswith(PUT_OFF) for timer in root.having(parts.TIMER)):
+        return  # `take_up` asks the net again
     if reached is not step.events[-1]:  # rules have acted since, so the net must be asked again
         if step.events[-1].type != "EndReached":
             step.touch(root)
         return
     tree = worklets.general_tree(step, root, "After")
+    if tree and worklets.must_wait(step, root, [tree]):
+        put_off(step, root, "net")
+        return
     asks = tree is not None and _has_room(step, root, "After")
     consulted = worklets.ask_about(step, root, "After", tree) if tree and asks else None
     if consulted is None:
@@ -99,16 +109,30 @@ def trigger(step: Step, activity: Activity, name: str) -> None:
 
 
 def handle(step: Step, activity: Activity, kind: str, more: Writes | None = None) -> bool:
-    """Whether a rule had something to say."""
+    """Whether a rule had something to say, or is yet to be asked."""
     if step.case.status in parts.ENDED:
         return False
-    for tree in trees(step, activity, kind):
+    found = trees(step, activity, kind)
+    # The timer of what is suspended would sleep.
+    if worklets.must_wait(step, activity, found, more) and not is_suspended(step.case, activity):
+        put_off(step, activity, _RULES + " ".join([kind, *map(str, (more or {}).values())]))
+        return True
+    for tree in found:
         if not _has_room(step, activity, kind):
             break
         if consulted := worklets.ask_about(step, activity, kind, tree, more):
             remedies.act(step, activity.id, _actions(consulted), consulted.set)
             return True
     return False
+
+
+def take_up(step: Step, activity: Activity, purpose: str) -> bool:
+    """Handle an exception that was put off. False if it is a timeout that no rule has taken."""
+    kind, _, detail = purpose.removeprefix(PUT_OFF).partition(" ")
+    handled = handle(step, activity, kind, dict.fromkeys(EXCEPTIONS[kind], detail))
+    if activity is step.case.root and step.case.status == parts.RUNNING:
+        step.touch(activity)  # it may have reached its end meanwhile
+    return handled or kind != "Timeout"
 
 
 def _actions(consulted: Event) -> list[Action]:

@@ -8,15 +8,21 @@ from kgwf.runtime.step import Step
 Cause = Literal["expression", "failure", "deadlock", "limit", "policy"]
 # What a retry does again: get ready to start, the work itself, go on from it, or look at the net.
 Stage = Literal["prepare", "work", "route", "net"]
+RESUME = "resume "  # begins the purpose of a timer that takes up what was put off
+
+
+def put_off(step: Step, activity: Activity, what: str) -> None:
+    """It reads a graph that this command changes, so it goes on right after the commit."""
+    timer = {"record": step.new_id(), "purpose": RESUME + what, "deadline": step.now}
+    step.emit("TimerSet", activity, timer)
 
 
 def open_incident(
     step: Step, activity: Activity, cause: Cause, stage: Stage, reason: str, code: str | None = None
 ) -> None:
-    if step.postponed:  # it reads a graph that this command changes, so it goes on after the commit
+    if step.postponed:
         step.postponed = False
-        timer = {"record": step.new_id(), "purpose": f"resume {stage}", "deadline": step.now}
-        step.emit("TimerSet", activity, timer)
+        put_off(step, activity, stage)
         return
     facts = {"incident": step.new_id(), "cause": cause, "stage": stage, "reason": reason}
     step.emit("IncidentOpened", activity, facts | ({"errorCode": code} if code else {}))

@@ -24,6 +24,7 @@ def receive(step: Step, activity: Activity, content: Mapping[str, Any] | None) -
         try:
             data.computed_inputs(step, activity)
         except ExpressionError as error:
+            step.postponed = False
             raise ConflictError(f"'{activity.path}' cannot start: {error}") from None
     message, _, key = activity.facts["address"].partition("\n")
     facts = step.by_actor(messageName=message, messageKey=key or None)

@@ -4,10 +4,10 @@ from contextlib import suppress
 from typing import Literal
 
 from kgwf.errors import ConflictError, ExpressionError
-from kgwf.runtime import cases, items, parts, scoping, starting
+from kgwf.runtime import cases, items, parts, scoping, starting, worklets
 from kgwf.runtime.completing import complete
 from kgwf.runtime.firing import fire
-from kgwf.runtime.incidents import close_incident
+from kgwf.runtime.incidents import close_incident, put_off
 from kgwf.runtime.parts import ENABLED, Activity, Part
 from kgwf.runtime.step import PostponedError, Step
 
@@ -35,7 +35,10 @@ def retry(step: Step, activity: Activity, stage: str) -> None:
         if activity.in_flow or activity.is_instance:  # an undo step keeps the data that it undoes
             _refresh_inputs(step, activity)
         step.emit("TaskRetried", activity, step.by_actor())
-    elif stage == "route":
+    elif stage in ("route", "check"):
+        if stage == "check" and not worklets.check_completion(step, activity, {}):
+            put_off(step, activity, stage)
+            return
         complete(step, activity, {}, step.by_actor(), type="FlowResumed")
     elif stage == "prepare":
         starting.prepare(step, activity)

@@ -1,6 +1,7 @@
 """Asks a tree of rules about an activity."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 from kgwf.errors import ExpressionError
@@ -66,13 +67,30 @@ def consult(
     return verdict, facts
 
 
+def _with_context(step: Step, activity: Activity, more: Writes | None) -> Writes:
+    restarts = sum(each.facts.get("restarts", 0) for each in {activity, step.case.root})
+    task = "" if activity.kind == "case" else activity.task.name
+    return {"task": task, "restarts": restarts, **(more or {})}
+
+
+def must_wait(
+    step: Step, activity: Activity, trees: Iterable[Tree], more: Writes | None = None
+) -> bool:
+    """Whether one of these exception trees reads a graph that this command changes."""
+    for tree in trees if step.stale else ():
+        with suppress(ExpressionError):
+            consult(step, activity, tree, _with_context(step, activity, more))
+        if step.postponed:
+            step.postponed = False
+            return True
+    return False
+
+
 def ask_about(
     step: Step, activity: Activity, kind: str, tree: Tree, more: Writes | None = None
 ) -> Event | None:
     """Consult the rules of an exception. Gives the event if they conclude anything."""
-    restarts = sum(each.facts.get("restarts", 0) for each in {activity, step.case.root})
-    task = "" if activity.kind == "case" else activity.task.name
-    more = {"task": task, "restarts": restarts, **(more or {})}
+    more = _with_context(step, activity, more)
     try:
         verdict, facts = consult(step, activity, tree, more)
     except ExpressionError as error:
@@ -91,14 +109,21 @@ def note_refusal(step: Step, activity: Activity, reason: str) -> None:
     step.emit("ActionRefused", about, {"reason": reason})
 
 
-def check_completion(step: Step, activity: Activity, outputs: Writes) -> None:
-    """Consult its After rules while its variables exist. Their actions follow the completion."""
+def check_completion(step: Step, activity: Activity, outputs: Writes) -> bool:
+    """Consult its After rules while its variables exist. Their actions follow the completion.
+
+    False if they must wait for the commit.
+    """
     if "handles" in activity.facts or activity.kind == "instances":
-        return
+        return True
     own = tree_for(step, activity.task, "After")
     of_worklet = general_tree(step, activity, "After") if "runs" in activity.facts else None
-    for tree in filter(None, (of_worklet, own)):
+    trees = [tree for tree in (of_worklet, own) if tree]
+    if must_wait(step, activity, trees, outputs):
+        return False
+    for tree in trees:
         ask_about(step, activity, "After", tree, outputs)
+    return True
 
 
 def checks_end(step: Step) -> bool:

@@ -183,3 +183,21 @@ def test_a_sub_net_that_declares_the_list_is_given_it(bench):
         {"all": [4, 5]},
     )
     assert run.item("each[2]/look").data == {"all": [4, 5], "n": 5}
+
+
+@pytest.mark.parametrize("name", ["each", "call/each"])
+def test_adding_an_instance_looks_at_no_other(bench, name):
+    run = bench.launch(""":w a wf:Workflow ; wf:start :call .
+        :call a wf:Task ; wf:subnet :outer ; wf:next wf:end . :outer a wf:Net ; wf:start :each .
+        :each a wf:Task ; wf:subnet :one ; wf:forEach [ wf:count 2 ] ; wf:next wf:end .
+        :one a wf:Net ; wf:start :work . :work a wf:Task ; wf:next wf:end .""")
+
+    class Unlisted(dict):
+        def values(self):
+            raise AssertionError("the instances were gone through")
+
+    activities = bench.engine._core.case(run.id).activities.values()
+    (group,) = [activity for activity in activities if activity.kind == "instances"]
+    group.children = Unlisted(group.children)
+    bench.engine.add_instance(run.id, name)
+    assert run.open == [f"call/each[{n}]/work" for n in (1, 2, 3)]

@@ -267,3 +267,11 @@ def test_a_worklet_that_is_not_loaded_is_an_incident_until_it_is(bench, load):
     bench.load(":two a wf:Workflow ; wf:start :b . :b a wf:Task ; wf:next wf:end .")
     bench.engine.resolve(run.case.incidents[0].id, "retry")
     assert run.open == ["t/b"]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_worklets_action_on_the_case_is_warned_of(load, order):
+    own = rule_set(node(0, "True", step("remove", "case")), "timeout", "a").replace("main", "one")
+    first, second = (load(text).warnings for text in [PLAIN, own][::order])
+    assert first == []
+    assert ["worklet 'one' act on the case" in warning for warning in second] == [True]

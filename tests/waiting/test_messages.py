@@ -190,3 +190,24 @@ def test_a_waiter_whose_time_is_up_does_not_hide_one_behind_a_timer(bench, clock
         :pause a wf:RoutingTask ; wf:timer [ wf:after "PT1H" ] ; wf:next :paid .""")
     clock.advance(HOUR)
     assert bench.engine.send("paid").case == behind.id
+
+
+HELD_UP = """:w a wf:Workflow ; wf:start :a ; wf:variable [ wf:name "n" ; wf:type xsd:integer ] .
+    :a a wf:Task ; wf:update "INSERT DATA { ex:a ex:p 1 }" ; wf:next :b .
+    :b a wf:Task ; wf:awaits [ wf:message "go" ] ; wf:next wf:end ;
+        wf:input [ wf:name "x" ; wf:value "%s" ] ."""
+
+
+def test_a_kept_message_reaches_a_task_whose_input_reads_the_update_before_it(bench):
+    run = bench.launch(HELD_UP % "EXISTS { ex:a ex:p 1 }")
+    bench.engine.send("go", keep=timedelta(days=1))
+    assert (run.do("a").case.status, bench.engine.messages()) == ("completed", [])
+
+
+def test_a_kept_message_reaches_a_task_once_its_incident_is_resolved(bench):
+    run = bench.launch(HELD_UP % "1 / ?n", {"n": 0})
+    bench.engine.send("go", keep=timedelta(days=1))
+    assert len(run.do("a").case.incidents) == 1
+    bench.engine.set_data(run.id, {"n": 1})
+    bench.engine.resolve(run.id)
+    assert (run.case.status, bench.engine.messages()) == ("completed", [])
