@@ -1,7 +1,7 @@
 """Runs each page's `python` and `console` blocks, in order, beside a copy of examples/.
 
 A `$ ` line goes to bash. It must succeed, unless an `error:` is shown under it or it ends in
-`# exit N`. On the pages in COMPARED, what is shown under it must also be what it prints.
+`# exit N`. What is shown under it must also be what it prints.
 """
 
 import doctest
@@ -21,8 +21,8 @@ from kgwf import Engine
 from kgwf.cli.registry import COMMANDS
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-COMPARED = {"README.md", "tutorial.md", "cli.md"}
 BLOCK = re.compile(r"^( *)```(python|console)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
+FENCED = re.compile(r"^```.*?^```$", re.MULTILINE | re.DOTALL)
 VARYING = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+Z|\b[0-9a-f]{8,64}\b|\bPT[\d.]+S\b")
 
 # Bash does all but the work of `kgwf` itself, which it asks of this process through two pipes.
@@ -56,6 +56,7 @@ class Shell:
         exchange.mkdir()
         (exchange / "variables").write_text(f"PWD={shlex.quote(str(folder))}")
         self.environment = clean_environment()
+        self.environment["TMPDIR"] = str(exchange)
         self.environment["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 
     def run(self, command):
@@ -122,13 +123,13 @@ def is_shown(shown, printed):
     return re.fullmatch(pattern, plain(printed)) is not None
 
 
-def run_console(block, shell, compare):
+def run_console(block, shell):
     for command, shown in commands(block):
         stated = re.search(r"# exit (\d+)$", command)
         refused = any(line.startswith("error:") for line in shown)
         status, printed = shell.run(command)
         assert status == (int(stated[1]) if stated else int(refused)), f"$ {command}\n{printed}"
-        if compare and shown:
+        if shown:
             assert is_shown("\n".join(shown), printed), f"$ {command}\n{printed}"
 
 
@@ -150,13 +151,17 @@ def test_a_page_runs(page, tmp_path, monkeypatch, require):
     folder = tmp_path / "reader"
     shutil.copytree(EXAMPLES, folder / "examples")
     monkeypatch.chdir(folder)
+    if page.name == "tutorial.md":  # its reader has come from the README, and has a store already
+        with Engine(".kgwf") as engine:
+            engine.load("examples/invoice.ttl")
+            engine.launch("invoice", {"amount": 250})
     shell, names = Shell(folder, tmp_path / "exchange"), {"__name__": "__main__"}
     text = page.read_text("utf-8")
     try:
         for match in BLOCK.finditer(text):
             block = re.sub(f"(?m)^{match[1]}", "", match[3])
             if match[2] == "console":
-                run_console(block, shell, page.name in COMPARED)
+                run_console(block, shell)
             else:
                 run_python(block, names, str(page), text.count("\n", 0, match.start(3)))
     finally:
@@ -176,7 +181,7 @@ def test_a_page_runs(page, tmp_path, monkeypatch, require):
 )
 def test_a_wrong_block_fails(block, tmp_path):
     with pytest.raises(AssertionError):
-        run_console(block, Shell(tmp_path, tmp_path / "exchange"), compare=True)
+        run_console(block, Shell(tmp_path, tmp_path / "exchange"))
 
 
 def test_each_command_is_in_the_reference():
@@ -195,11 +200,20 @@ def test_each_page_is_in_the_readme():
     assert [page.name for page in (ROOT / "docs").glob("*.md") if page.name not in text] == []
 
 
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.*)", FENCED.sub("", page.read_text("utf-8")))
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    prose = re.sub(r"(?ms)^```.*?^```$|`[^`\n]*`", "", page.read_text("utf-8"))
-    targets = re.findall(r"\]\((?!\w+:|#)([^)#\s]+)", prose)
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    def leads_somewhere(file, anchor):
+        target = page.parent / file if file else page
+        return target.exists() and (not anchor or anchor in anchors(target))
+
+    prose = re.sub(r"`[^`\n]*`", "", FENCED.sub("", page.read_text("utf-8")))
+    links = re.findall(r"\]\((?!\w+:)([^)#\s]*)#?([^)\s]*)", prose)
+    assert [link for link in links if not leads_somewhere(*link)] == []
 
 
 def test_the_readme_shows_the_example_as_it_is():
