@@ -1,6 +1,9 @@
-"""Checks the names, keys and times that callers give."""
+"""Checks the names, keys, paths and times that callers give."""
 
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime, timedelta
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 from kgwf import limits
@@ -16,6 +19,23 @@ def checked_text(text: Any, what: str) -> str:
     if not text.isascii() and text != note(text):
         raise DataError(f"{what} is not valid Unicode: {text!r:.60}")
     return text if type(text) is str else "".join(text)  # an Iri would be stored as one
+
+
+def checked_list(given: Any, what: str) -> list[Any]:
+    """A text is none, though Python would go through its letters."""
+    if isinstance(given, str | bytes | Mapping) or not isinstance(given, Iterable):
+        raise DataError(f"{what} must be a list, not {given!r:.60}")
+    return list(given)
+
+
+def checked_path(given: Any, what: str) -> Path:
+    """`open` would take a number for a file descriptor, and close that."""
+    try:
+        if isinstance(given, str | PathLike) and b"\0" not in bytes(path := Path(given)):
+            return path
+    except (TypeError, ValueError):
+        pass
+    raise DataError(f"{what} must be a path, not {given!r:.60}")
 
 
 def note(text: Any) -> str | None:

@@ -23,7 +23,7 @@ def draw(
     notes: Mapping[tuple[str, str], str] | None = None,
 ) -> str:
     """One net, or all. `live` goes by net name, and `notes` by net name and task name."""
-    if format not in _WRITERS:
+    if str(format) not in _WRITERS:
         raise KgwfError(f"there is no drawing format {format!r}; use mermaid, dot or svg")
     if net is not None and net not in spec.nets:
         names = ", ".join(map(repr, spec.nets))

@@ -39,9 +39,9 @@ def rows(result: Result) -> list[dict[str, Any]] | bool:
 
 def render(result: Result, format: str) -> str:
     """The text in a format of MEDIA_TYPES. Each of them takes every kind of result."""
-    if format not in MEDIA_TYPES:
-        hint = suggest(format, MEDIA_TYPES) or f" Use one of {', '.join(MEDIA_TYPES)}."
-        raise QueryError(f"There is no result format {brief(format)}.{hint}")
+    if str(format) not in MEDIA_TYPES:
+        hint = suggest(str(format), MEDIA_TYPES) or f" Use one of {', '.join(MEDIA_TYPES)}."
+        raise QueryError(f"There is no result format {brief(str(format))}.{hint}")
     if format in ("turtle", "ntriples"):
         return _graph(result, format)
     if result.kind == "ask" and format in ("csv", "tsv"):

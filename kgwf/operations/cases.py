@@ -10,7 +10,7 @@ from kgwf import views
 from kgwf.core.core import Core
 from kgwf.core.finding import find_case
 from kgwf.core.lookups import select
-from kgwf.core.texts import checked_text, in_utc, later, note
+from kgwf.core.texts import checked_list, checked_text, in_utc, later, note
 from kgwf.core.viewing import case_view
 from kgwf.errors import ConflictError, DataError
 from kgwf.history.replay import by_subject
@@ -99,6 +99,7 @@ def launch_many(
     core: Core, workflow: str, data: Sequence[Mapping[str, Any]], *, actor: str | None = None
 ) -> list[views.Case]:
     """Launch a case for each of `data`, all or none, in one commit."""
+    data = checked_list(data, "`data`")
     with core.transaction():
         return [launch(core, workflow, each, actor=actor) for each in data]
 
@@ -119,7 +120,7 @@ def cases(
     offset: int = 0,
 ) -> list[views.Case]:
     """List cases, in the order of their launch."""
-    if status is not None and status not in _STATUSES:
+    if status is not None and str(status) not in _STATUSES:
         hint = suggest(str(status), _STATUSES) or f" It is one of: {', '.join(_STATUSES)}."
         raise DataError(f"a case has no status {status!r}.{hint}")
     window = page(limit, offset)
@@ -143,6 +144,7 @@ def cancel_region(
     core: Core, case_id: str, region: str, reason: str | None = None, *, actor: str | None = None
 ) -> views.Receipt:
     """Cancel the tasks and empty the conditions of a named region."""
+    region = checked_text(region, "a region's name")
     return command(
         core, case_id, ("case",), actor, lambda s, _: decide.cancel_region(s, region, note(reason))
     )

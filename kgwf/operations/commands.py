@@ -55,6 +55,6 @@ def _record(core: Core, iri: Iri, refusal: RecordedRefusalError, who: Iri | None
 
 
 def page(limit: Any, offset: Any) -> slice:
-    if type(offset) is not int or offset < 0 or type(limit or 0) is not int or (limit or 0) < 0:
+    if any(type(n) is not int or n < 0 for n in (offset, 0 if limit is None else limit)):
         raise DataError("limit and offset must be whole numbers, and not negative")
     return slice(min(offset, maxsize), None if limit is None else min(offset + limit, maxsize))

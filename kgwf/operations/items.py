@@ -74,6 +74,8 @@ def complete_many(
     core: Core, outputs: Mapping[str, Mapping[str, Any] | None], *, actor: str | None = None
 ) -> list[views.Receipt]:
     """Complete the items with these ids, all or none, in one commit."""
+    if not isinstance(outputs, Mapping):
+        raise DataError(f"give a mapping of the items' ids to their outputs, not {outputs!r:.60}")
     with core.transaction():
         return [complete(core, id, data, actor=actor) for id, data in outputs.items()]
 

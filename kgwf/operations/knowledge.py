@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from os import PathLike
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
@@ -12,7 +11,7 @@ from pyoxigraph import BlankNode, Literal, NamedNode, RdfFormat, Triple, parse
 from kgwf import limits, views
 from kgwf.core.core import Core
 from kgwf.core.lookups import select
-from kgwf.core.texts import checked_text
+from kgwf.core.texts import checked_path, checked_text
 from kgwf.core.transaction import Transaction
 from kgwf.errors import NotFoundError, Problem, SpecError
 from kgwf.operations import directory
@@ -45,8 +44,9 @@ def load_data(
     """
     from kgwf.spec.source import read_rdf
 
+    stem = checked_path(path, "`path`").stem
     source = read_rdf(path, limits.KNOWLEDGE_BYTES)
-    return install(core, source, Path(path).stem if name is None else name, replace=replace)
+    return install(core, source, stem if name is None else name, replace=bool(replace))
 
 
 def install(core: Core, source: "Source", name: str, *, replace: bool) -> views.Knowledge:

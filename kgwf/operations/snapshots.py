@@ -5,11 +5,10 @@ import threading
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from os import PathLike
-from pathlib import Path
 
 from kgwf.clock import Wake, sleep
 from kgwf.core.core import Core
-from kgwf.core.texts import later
+from kgwf.core.texts import checked_list, checked_path, later
 from kgwf.errors import ConflictError, DataError
 from kgwf.history.progress import report
 from kgwf.history.removals import removals
@@ -34,11 +33,10 @@ def diff(core: Core, a: str, b: str = "latest") -> Diff:
 
 def drop_snapshots(core: Core, snapshots: Sequence[str], *, force: bool = False) -> list[Snapshot]:
     """Delete snapshots for good. Without `force`, not the last that holds a pruned case."""
-    if isinstance(snapshots, str):
-        snapshots = [snapshots]
+    refs = [snapshots] if isinstance(snapshots, str) else checked_list(snapshots, "`snapshots`")
     repository = Snapshots(core.snapshots)
     with core.archiving:
-        ids = {repository.find(ref).id for ref in snapshots}
+        ids = {repository.find(ref).id for ref in refs}
         if not force and (lost := _lost_with(core, repository, ids)):
             raise ConflictError(
                 f"no other snapshot holds {len(lost):,} of the pruned cases as they ended, such "
@@ -67,7 +65,8 @@ def restore(
     overwrite: bool = False,
 ) -> Snapshot:
     """Make a store of a snapshot: a label, an id or "latest". It needs only the repository."""
-    return Snapshots(Path(repository)).restore(snapshot, Path(into), overwrite=overwrite)
+    source, target = checked_path(repository, "`repository`"), checked_path(into, "`into`")
+    return Snapshots(source).restore(snapshot, target, overwrite=overwrite)
 
 
 def check_interval(every: object) -> None:

@@ -11,7 +11,7 @@ from hashlib import sha256
 from pathlib import Path
 
 from kgwf.core.core import Core
-from kgwf.core.texts import checked_text
+from kgwf.core.texts import checked_list, checked_text
 from kgwf.errors import DataError, NotFoundError, StoreError
 from kgwf.store.files import sync_folder
 from kgwf.text import suggest
@@ -41,7 +41,7 @@ def digest(secret: str) -> str:
 def add_token(core: Core, name: str, rights: Sequence[str] = ("participant",)) -> Token:
     """Make a token with which someone signs in to the server. Its secret is given only now."""
     name = checked_text(name, "the name of a token's holder")
-    given = [rights] if isinstance(rights, str) else list(rights)
+    given = [rights] if isinstance(rights, str) else checked_list(rights, "`rights`")
     for right in given or [""]:
         if right not in RIGHTS:
             hint = suggest(str(right), RIGHTS) or f" Give one or more of {', '.join(RIGHTS)}."

@@ -10,6 +10,7 @@ from kgwf.core.core import Core
 from kgwf.core.finding import find_case
 from kgwf.core.lookups import select
 from kgwf.core.specs import record_of
+from kgwf.core.texts import checked_list, checked_text
 from kgwf.core.transaction import Transaction
 from kgwf.core.viewing import workflow_view
 from kgwf.errors import DataError, NotFoundError, Problem, SpecError
@@ -144,7 +145,13 @@ def migrate(
     left alone, with the reason.
     """
     who = None if actor is None else core.actors.iri(actor)
-    renames = dict(rename or {})
+    to = None if to is None else checked_text(to, "`to`")
+    if not isinstance(rename or {}, Mapping):
+        raise DataError(f"`rename` is a mapping of old names to new ones, not {rename!r:.60}")
+    renames = {
+        checked_text(old, "an old name"): checked_text(new, "a new name")
+        for old, new in (rename or {}).items()
+    }
     with core.reading():
         spec = core.specs.named(workflow, to)
         _check_renames(spec, renames)
@@ -153,7 +160,7 @@ def migrate(
             others = [row for row in rows if row[1] != spec.node]
             ids = [short(case) for case, node in others if core.specs(node).name == workflow]
         else:
-            ids = [find_case(core, id).id for id in cases]
+            ids = [find_case(core, id).id for id in checked_list(cases, "`cases`")]
     results = []
     for id in ids:
         with core.transaction(wait=False) as transaction:
