@@ -2,9 +2,10 @@
 
 import json
 import os
+import re
 import secrets
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from hashlib import sha256
@@ -18,6 +19,8 @@ from kgwf.text import suggest
 
 RIGHTS = ("participant", "worker", "observer", "operator", "designer", "admin")
 FILE = "tokens.json"
+SECRET = re.compile("kgwf_[0-9a-f]{48}")
+_ID = 12  # characters of the digest
 
 
 @dataclass
@@ -47,7 +50,7 @@ def add_token(core: Core, name: str, rights: Sequence[str] = ("participant",)) -
             hint = suggest(str(right), RIGHTS) or f" Give one or more of {', '.join(RIGHTS)}."
             raise DataError(f"there is no right {right!r:.60}.{hint}")
     secret = new_secret()
-    token = Token(digest(secret)[:12], name, [r for r in RIGHTS if r in given], core.now())
+    token = Token(digest(secret)[:_ID], name, [r for r in RIGHTS if r in given], core.now())
     with core.reading():
         core.store.sync()  # refuses if it is closed, when the file may be another process's
         _write(core, read(core.store.directory) | {digest(secret): token})
@@ -61,16 +64,27 @@ def tokens(core: Core) -> list[Token]:
 
 
 def revoke_token(core: Core, id_or_name: str) -> list[Token]:
-    """Revoke the token with that id, or all tokens of that name. It takes effect at once."""
+    """Revoke the token with that id or secret, or all of that name. It takes effect at once."""
+    given = str(id_or_name).strip()
+    is_secret = SECRET.fullmatch(given)
+    id = digest(given)[:_ID] if is_secret else given
+    revoked = _revoke(core, lambda token: token.id == id or token.name == id_or_name)
+    if not revoked:
+        what = "that secret" if is_secret else f"the id or name {id_or_name!r:.80}"
+        raise NotFoundError(f"no token has {what}; `tokens` lists them")
+    return revoked
+
+
+def revoke_all_of(core: Core, name: str) -> None:
+    _revoke(core, lambda token: token.name == name)
+
+
+def _revoke(core: Core, is_meant: Callable[[Token], bool]) -> list[Token]:
     with core.reading():
         core.store.sync()
         known = read(core.store.directory)
-        revoked = [token for token in known.values() if id_or_name in (token.id, token.name)]
-        if not revoked:
-            raise NotFoundError(
-                f"no token has the id or name {id_or_name!r:.80}; `tokens` lists them"
-            )
-        _write(core, {hash: token for hash, token in known.items() if token not in revoked})
+        if revoked := [token for token in known.values() if is_meant(token)]:
+            _write(core, {hash: token for hash, token in known.items() if token not in revoked})
     return revoked
 
 
@@ -79,7 +93,7 @@ def read(directory: Path) -> dict[str, Token]:
     path = directory / FILE
     try:
         return {
-            hash: Token(hash[:12], str(t["name"]), [*t["rights"]], datetime.fromisoformat(t["at"]))
+            hash: Token(hash[:_ID], str(t["name"]), [*t["rights"]], datetime.fromisoformat(t["at"]))
             for hash, t in json.loads(path.read_bytes()).items()
         }
     except FileNotFoundError:
