@@ -266,6 +266,7 @@ class Spec:
     # The IRI of a rule tree's root, by what it decides: "Selection" for wf:rules, or the local
     # name of the wf:on of a wf:onException.
     rules: dict[str, str] = field(default_factory=dict)
+    prefixes: dict[str, str] = field(default_factory=dict)  # those that its expressions use
 
     @property
     def root(self) -> Net:

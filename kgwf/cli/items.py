@@ -51,11 +51,9 @@ def items(
 ) -> None:
     """List the open work items by priority, then oldest first."""
     with session.open() as engine:
-        if task is None:
-            found = engine.items(case, actor=actor, status=status, limit=limit, offset=offset)
-        else:
-            found = engine.items(case, actor=actor, status=status)
-            found = [each for each in found if task in (each.task, each.path)][offset:][:limit]
+        found = engine.items(
+            case, actor=actor, task=task, status=status, limit=limit, offset=offset
+        )
     session.show(found, showing.ids if quiet else showing.items)
 
 

@@ -159,7 +159,7 @@ class _Driver:
             try:
                 self.engine.complete(item.id, actor=self.actor)
             except DataError as refusal:
-                raise DataError(f"{refusal}\n--auto gives no outputs; leave it out.") from None
+                raise DataError(f"{refusal} --auto gives no outputs; run without --auto.") from None
             except ConflictError:
                 if any(other.id == item.id for other in self.engine.items(case=self.case)):
                     raise

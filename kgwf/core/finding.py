@@ -80,7 +80,8 @@ def activity(core: Core, case: Case, iri: Iri) -> Activity:
     ending = next((event for event in reversed(events) if event.type in _ENDINGS), None)
     if ending is None:
         raise _unknown(short(iri), ("item",))
-    tasks = {iri: task.name for (_, iri), task in case.layout.written.items()}
+    written = case.layout.written.copy()  # a replay on another thread may add a worklet's tasks
+    tasks = {iri: task.name for (_, iri), task in written.items()}
     task = tasks.get(events[0].facts["task"], events[0].facts["task"])
     who = f" by {core.actors.name(ending.facts['actor'])}" if "actor" in ending.facts else ""
     why = f": {ending.facts['reason']}" if "reason" in ending.facts else ""

@@ -26,13 +26,14 @@ def items(
     case: str | None = None,
     *,
     actor: str | None = None,
+    task: str | None = None,
     status: str | None = None,
     limit: int | None = None,
     offset: int = 0,
 ) -> list[views.Item]:
     """List the open items by priority, then oldest first; with `actor`, that person's worklist.
 
-    Suspended ones show only with `status="suspended"`.
+    `task` is a name or a path. Suspended ones show only with `status="suspended"`.
     """
     if status not in (None, "enabled", "started", "suspended"):
         raise DataError(f"an open item is enabled, started or suspended, not {status!r}")
@@ -41,6 +42,8 @@ def items(
         found = worklists.candidates(core, case, actor, suspended=status == "suspended")
         if status in ("enabled", "started"):
             found = (each for each in found if word(each[1].status) == status)
+        if task is not None:
+            found = (each for each in found if task in (each[1].task.name, each[1].path))
         return [item_view(core, *each) for each in islice(found, window.start, window.stop)]
 
 

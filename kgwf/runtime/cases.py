@@ -19,7 +19,8 @@ from kgwf.values import Iri
 def launch_data(spec: Spec, given: Mapping[str, Any] | None) -> Writes:
     variables = spec.root.variables
     required = [name for name, v in variables.items() if v.required and v.default is None]
-    values = data.checked(given, variables, f"workflow '{spec.name}'", "variable", required)
+    owner = f"workflow '{spec.name}'"
+    values = data.checked(given, variables, owner, "variable", required, spec.prefixes)
     return {name: value for name, value in values.items() if value is not None}
 
 
@@ -92,7 +93,9 @@ def set_data(step: Step, activity: Activity, given: Mapping[str, Any]) -> None:
     owner = f"'{activity.path}'" if activity.path else f"workflow '{step.case.spec.name}'"
     required = [n for n, v in declared.items() if v.required and isinstance(given, Mapping)]
     required = [name for name in required if name in given and name not in own]
-    values = data.checked(given, declared | own, owner, "variable", required)
+    values = data.checked(
+        given, declared | own, owner, "variable", required, step.case.spec.prefixes
+    )
     if local := {name: value for name, value in values.items() if name in own}:
         step.emit("DataSet", activity, step.by_actor(), local)
     if shared := {name: value for name, value in values.items() if name not in own}:

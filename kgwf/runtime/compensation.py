@@ -29,7 +29,8 @@ def proceed(step: Step, owner: Activity) -> None:
 
 def _next_record(case: Case, owner: Activity) -> Part | None:
     """The latest work among that with the lowest declared order."""
-    lowest = min(map(_declared_order, case.layout.tasks.values()))
+    tasks = case.layout.tasks.copy()  # a replay on another thread may add a worklet's
+    lowest = min(map(_declared_order, tasks.values()))
     best = None
     for record in reversed(case.undos.values()):
         wanted = owner is case.root or _covers(owner, record)

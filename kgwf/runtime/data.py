@@ -15,7 +15,7 @@ from kgwf.runtime.events import Writes
 from kgwf.runtime.parts import Activity
 from kgwf.runtime.step import PostponedError, Step
 from kgwf.text import suggest
-from kgwf.values import Duration, Json, Value
+from kgwf.values import Duration, Iri, Json, Value
 from kgwf.vocab import RDF, XSD
 
 JSON = RDF + "JSON"
@@ -43,6 +43,7 @@ def checked(
     owner: str,
     noun: str,
     required: Collection[str] = (),
+    prefixes: Mapping[str, str] | None = None,
 ) -> dict[str, Value | None]:
     """Values from outside as their variables hold them, or a DataError with every mistake."""
     if given is not None and not isinstance(given, Mapping):
@@ -55,7 +56,9 @@ def checked(
             mistakes[name] = f"no such {noun}.{suggest(str(name), allowed) or ' ' + others}"
             continue
         try:
-            values[name] = fit(value, allowed[name])
+            values[name] = fitted = fit(value, allowed[name])
+            if prefixes and isinstance(fitted, Iri):
+                _check_written_out(fitted, prefixes)
         except ValueError as error:
             mistakes[name] = str(error)
     for name in required:
@@ -65,6 +68,14 @@ def checked(
         listed = "\n".join(f"{owner}: {name}: {why}" for name, why in mistakes.items())
         raise DataError(listed, mistakes)
     return values
+
+
+def _check_written_out(iri: Iri, prefixes: Mapping[str, str]) -> None:
+    """ex:acme is a valid IRI, but not the one that the workflow's expressions mean by it."""
+    prefix, _, local = iri.partition(":")
+    namespace = prefixes.get(prefix)
+    if namespace and not namespace.startswith(prefix + ":") and not local.startswith("//"):
+        raise ValueError(f"'{prefix}:' is a prefix; write the IRI out, as {namespace}{local:.200}")
 
 
 def checked_outputs(
@@ -78,7 +89,9 @@ def checked_outputs(
     required = [name for name in required if name in allowed]
     if isinstance(given, Mapping):  # one of the net's may be left out, but not unset
         required += [name for name, v in allowed.items() if v and v.required and name in given]
-    return checked(given, allowed, f"task '{task.name}'", "output", required)
+    return checked(
+        given, allowed, f"task '{task.name}'", "output", required, step.case.spec.prefixes
+    )
 
 
 @contextmanager

@@ -63,7 +63,7 @@ def objection(step: Step, item: Activity, who: Person) -> str | None:
         try:
             values = {"actor": who.iri, **seen_by_checks(step, item, {})}
             if not staffing.eligible.holds(values, step.world(item.scope)):
-                return f"{staffing.eligible.text} does not hold"
+                return f"{' '.join(staffing.eligible.text.split())} does not hold"
         except ExpressionError as error:
             step.postponed = False
             return f"wf:eligible has no value: {error}"

@@ -26,7 +26,6 @@ _DATA_TERMS = ("when", "value", "key", "default", "type", "input", "output", "se
 class Compiled:
     spec: Spec
     layouts: list[Layout]  # the workflow's first
-    prefixes: dict[str, str]  # those that its expressions use
     regions: list[Node]
 
 
@@ -60,10 +59,9 @@ def compile_workflow(workflow: Node, version: str) -> Compiled:
         workflow.get("timeout", as_period),
         recruits_of(workflow, replace(view, variables=variables[workflow])),
         rules_of(workflow),
+        {name: view.prefixes[name] for name in view.used_prefixes},
     )
-    return Compiled(
-        spec, layouts, {name: view.prefixes[name] for name in view.used_prefixes}, regions
-    )
+    return Compiled(spec, layouts, regions)
 
 
 def early_deadlocks(drafts: Iterable[Compiled], findings: Iterable[Finding]) -> list[Problem]:

@@ -108,7 +108,9 @@ def identify(compiled: Compiled) -> tuple[str, list[str]]:
             paths.setdefault(node, []).append(iri.removeprefix(_UNVERSIONED))
     for node in nodes:
         paths.setdefault(node, [f"#{identities[node][:24]}"])
-    prefixes = {name: iri for name, iri in compiled.prefixes.items() if PREFIXES.get(name) != iri}
+    prefixes = {
+        name: iri for name, iri in compiled.spec.prefixes.items() if PREFIXES.get(name) != iri
+    }
 
     def lines(spec: str) -> Iterable[str]:
         yield f"<{spec}> <{TYPE}> <{WF}Spec>"

@@ -93,6 +93,9 @@ def _walk(root: Node) -> list[Node]:
 
 
 def _check_reach(graph: Graph, reached: set[Node]) -> None:
+    # A first rule without an IRI is refused for that.
+    blank = [r for node in graph.nodes.values() for r in node.parts("rules") if not r.iri]
+    reached = reached.union(*map(_walk, blank))
     unused = [
         node
         for node in graph.nodes.values()

@@ -48,3 +48,12 @@ def test_a_number_is_not_taken_for_an_open_file(bench):
         with pytest.raises(DataError, match="must be a path"):
             bench.engine.load_data(file.fileno())
         assert os.fstat(file.fileno()).st_size
+
+
+def test_items_of_one_task(bench):
+    for _ in range(3):
+        bench.launch(EXAMPLES / "invoice.ttl", {"amount": 5}).do("register")
+    found = bench.engine.items(task="checkSupplier", offset=1)
+    assert [(item.case, item.task) for item in found] == [
+        (run.id, "checkSupplier") for run in bench.runs[1:]
+    ]

@@ -201,3 +201,20 @@ def test_updates_that_keep_a_case_going_end_in_an_incident(bench, monkeypatch, w
     assert (incident.cause, "20 times" in incident.message) == ("limit", True)
     bench.engine.resolve(incident.id, "retry")
     assert (run.case.status, values(bench.engine)) == ("completed", [31])
+
+
+def test_a_prefixed_name_is_not_taken_for_an_iri(bench):
+    bench.load(
+        """:w a wf:Workflow ; wf:start :a ; wf:variable [ wf:name "s" ; wf:type rdfs:Resource ] .
+        :a a wf:Task ; wf:output "s" ; """
+        + CHOICE % "EXISTS { ?s a ex:Sanctioned }"
+    )
+    run = bench.again("w", {"s": "urn:example:acme"})
+    engine = bench.reopen()
+    for give in (
+        lambda data: engine.launch("w", data),
+        lambda data: engine.set_data(run.id, data),
+        lambda data: run.do("a", **data),
+    ):
+        with pytest.raises(DataError, match=r"as https://example\.org/data#shady"):
+            give({"s": "ex:shady"})

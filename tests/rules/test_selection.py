@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 from support import EXAMPLES
 
-from kgwf import ConflictError, NotFoundError
+from kgwf import ConflictError, NotFoundError, SpecError
 
 EXAMPLE = EXAMPLES / "worklets.ttl"
 WORKLET = """
@@ -217,3 +217,10 @@ def test_erasing_a_case_takes_its_cornerstone_and_leaves_the_rule(bench):
     rule = bench.engine.rules("approval").rules[-1]
     assert (rule.name, rule.cornerstone, rule.cornerstone_case) == (change.rule, None, None)
     bench.engine.add_rule("approval", None, "executive", at=change.rule)
+
+
+def test_a_blank_first_rule_is_not_also_called_unreached(bench):
+    with pytest.raises(SpecError, match="IRI") as refusal:
+        bench.load(""":w a wf:Workflow ; wf:start :a .
+            :a a wf:Task ; wf:rules [ wf:then :w ] ; wf:next wf:end .""")
+    assert "leads to this rule" not in str(refusal.value)
