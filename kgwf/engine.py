@@ -13,7 +13,7 @@ from typing import Self, TypeVar
 from kgwf import views
 from kgwf.clock import Clock, SystemClock
 from kgwf.core.core import Core, Handler
-from kgwf.core.texts import checked_text
+from kgwf.core.texts import checked_path, checked_text
 from kgwf.errors import DataError
 from kgwf.operations import cases as _cases
 from kgwf.operations import (
@@ -25,6 +25,7 @@ from kgwf.operations import (
     people,
     reactions,
     removing,
+    rule_edits,
 )
 from kgwf.operations import history as _history
 from kgwf.operations import incidents as _incidents
@@ -66,18 +67,22 @@ class Engine:
         snapshots: str | PathLike[str] | None = None,
         snapshot_every: timedelta | None = None,
     ) -> None:
-        if workers < 1 or (max_open_cases or 0) < 0:
+        cap = 0 if max_open_cases is None else max_open_cases
+        if type(workers) is not int or type(cap) is not int or workers < 1 or cap < 0:
             raise DataError("`workers` must be at least 1, and `max_open_cases` at least 0")
-        if default_timeout is not None and default_timeout <= timedelta():
-            raise DataError("`default_timeout` must be longer than zero")
-        _snapshots.check_interval(snapshot_every)
+        if clock is not None and not callable(getattr(clock, "now", None)):
+            raise DataError(f"`clock` must have a method `now`, unlike {clock!r:.60}")
+        _check_period(default_timeout, "`default_timeout`")
+        _check_period(snapshot_every, "`snapshot_every`")
+        store = None if store is None else checked_path(store, "`store`")
+        repository = checked_path(snapshots, "`snapshots`").absolute() if snapshots else None
         directory = Path(tempfile.mkdtemp(prefix="kgwf-") if store is None else store).expanduser()
         opened = Store(directory, durable=store is not None)
         self._core = Core(
             opened,
             clock or SystemClock(),
             reactions=reactions.REACTIONS,
-            snapshots=Path(snapshots).absolute() if snapshots else opened.directory / "snapshots",
+            snapshots=repository or opened.directory / "snapshots",
             default_timeout=Duration(0, default_timeout) if default_timeout else None,
             max_open_cases=max_open_cases,
         )
@@ -139,9 +144,9 @@ class Engine:
     rules = view(_rules.rules)
     rule_versions = view(_rules.rule_versions)
     try_rules = view(_rules.try_rules)
-    add_rule = command(_rules.add_rule)
-    correct_rules = command(_rules.correct_rules)
-    roll_back_rules = command(_rules.roll_back_rules)
+    add_rule = command(rule_edits.add_rule)
+    correct_rules = command(rule_edits.correct_rules)
+    roll_back_rules = command(rule_edits.roll_back_rules)
 
     lease = job(leases.lease)
     extend_lease = command(leases.extend_lease)
@@ -240,6 +245,11 @@ class Engine:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _check_period(period: object, what: str) -> None:
+    if period is not None and not (isinstance(period, timedelta) and period > timedelta()):
+        raise DataError(f"{what} must be a timedelta longer than zero, not {period!r:.60}")
 
 
 def _release(store: Store, throw_away: bool) -> None:

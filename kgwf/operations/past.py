@@ -71,7 +71,7 @@ def _step(record: Record, when: int | datetime) -> int:
         return when
     # A step without a readable time is taken in, so that replay reports it.
     step = len(list(takewhile(lambda at: not isinstance(at, datetime) or at <= when, times)))
-    if times and not step:
+    if not step and times and times[0]:
         launch = utc_text(times[0])
         raise NotFoundError(f"case {record.id} did not exist then; it was launched at {launch}")
     return step

@@ -1,37 +1,26 @@
-"""Looking at trees of rules, trying them, and changing them while the engine runs."""
+"""Looking at trees of rules, and trying them."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from datetime import datetime
+from collections.abc import Mapping
 from typing import Any
 
-from pyoxigraph import Literal
-
-from kgwf import limits
 from kgwf.core.core import Core
-from kgwf.core.records import Records
-from kgwf.core.rules import RULES_GRAPH
-from kgwf.core.texts import checked_text
-from kgwf.core.transaction import Transaction
-from kgwf.errors import ConflictError, DataError, ExpressionError, NotFoundError
-from kgwf.model import Spec, Task, Variable
-from kgwf.operations.decisions import find_decision
-from kgwf.operations.rule_versions import change_view, make_current
-from kgwf.rules import cornerstones, views
-from kgwf.rules.cornerstones import Cornerstone
-from kgwf.rules.tree import ACTIONS, SELECTION, Rule, RuleTree, unused_name, winner
-from kgwf.rules.verdict import Verdict
+from kgwf.operations.rule_trees import (
+    OutsideWorld,
+    changes,
+    cornerstone_of,
+    named,
+    typed_values,
+    uses_of,
+    variables_of,
+)
+from kgwf.operations.rule_versions import change_view
+from kgwf.rules import views
+from kgwf.rules.tree import RuleTree, winner
 from kgwf.runtime import data as runtime_data
 from kgwf.runtime.parts import short
 from kgwf.runtime.scoping import defaults
-from kgwf.spec.rules import common, places, seen_by_rules, with_condition
-from kgwf.spec.variables import View, to_expression
-from kgwf.text import brief, suggest
-from kgwf.values import Iri, Value, lexical, to_python
-from kgwf.vocab import CASE, PREFIXES
-
-Variables = dict[str, Variable | None]
+from kgwf.values import Iri, to_python
+from kgwf.vocab import CASE
 
 
 def rule_trees(core: Core) -> list[views.RuleTree]:
@@ -44,14 +33,14 @@ def rule_trees(core: Core) -> list[views.RuleTree]:
 def rules(core: Core, tree: str, *, version: str | None = None) -> views.RuleTree:
     """Show a tree, which goes by its name, its IRI, or the name of the task that it selects for."""
     with core.reading():
-        return _view(core, _named(core, tree, version))
+        return _view(core, named(core, tree, version))
 
 
 def rule_versions(core: Core, tree: str) -> list[views.RuleChange]:
     """List the changes of a tree, oldest first. The last has the current version."""
     with core.reading():
-        found = _named(core, tree)
-        return [change_view(core, found.name, facts) for facts in _changes(core, found)]
+        found = named(core, tree)
+        return [change_view(core, found.name, facts) for facts in changes(core, found)]
 
 
 def try_rules(
@@ -59,185 +48,32 @@ def try_rules(
 ) -> views.RuleOutcome:
     """Say what a tree concludes for these values of its variables."""
     with core.reading():
-        found = _named(core, tree, version)
-        variables = _variables(core, found)
+        found = named(core, tree, version)
+        variables = variables_of(core, found)
         owner = f"the rules '{found.name}'"
         if variables is None or _is_rule_set(core, found):
             anything = dict.fromkeys(data) if isinstance(data, Mapping) else {}
-            values = _typed(runtime_data.checked(data, anything, owner, "variable"), variables)
+            values = typed_values(
+                runtime_data.checked(data, anything, owner, "variable"), variables
+            )
         else:
             given = runtime_data.checked(data, variables, owner, "variable")
             declared = {name: variable for name, variable in variables.items() if variable}
             values = dict(runtime_data.overlaid(defaults(declared), given))
-        path = found.search(values, _World(core, core.now(), Iri(CASE))).path
+        path = found.search(values, OutsideWorld(core, core.now(), Iri(CASE))).path
     rule = winner(path)
     then = [found.resolve(word) for word in found.rules[rule].then] if rule else []
     return views.RuleOutcome(found.name, found.version, list(path), rule, then)
-
-
-def add_rule(
-    core: Core,
-    tree: str,
-    when: str | None,
-    then: str | Sequence[str] | None,
-    *,
-    at: str,
-    if_true: bool = True,
-    name: str | None = None,
-    label: str | None = None,
-    actor: str | None = None,
-) -> views.RuleChange:
-    """Add a rule as the last on a branch of the rule `at`. It may change no cornerstone's outcome.
-
-    `then` is the name of a workflow, None, or for an exception a list of names and of actions such
-    as "wf:SuspendItem".
-    """
-    with core.transaction() as transaction:
-        old = _named(core, tree)
-        if not isinstance(at, str) or at not in old.rules:
-            hint = suggest(str(at), old.rules) or f" `rules {old.name}` lists them."
-            raise NotFoundError(f"'{old.name}' has no rule {at!r:.60}.{hint}")
-        rule = _new_rule(core, old, when, then, name, label)
-        return _add(transaction, old, rule, (at, bool(if_true)), actor)
-
-
-def correct_rules(
-    core: Core,
-    id: str,
-    when: str | None,
-    then: str | Sequence[str] | None,
-    *,
-    tree: str | None = None,
-    name: str | None = None,
-    label: str | None = None,
-    actor: str | None = None,
-) -> views.RuleChange:
-    """Add a rule where the search for a wrongly decided case or item ended.
-
-    The rule must hold for that case, which becomes its cornerstone and itself goes on as it was.
-    """
-    with core.transaction() as transaction:
-        decision = find_decision(core, id, None if tree is None else _named(core, tree).name)
-        old = _named(core, decision.tree)
-        rule = _new_rule(core, old, when, then, name, label)
-        world = _World(core, transaction.now, decision.case)
-        # What was recorded stands, whatever the knowledge graph says today.
-        past = core.rules.tree(old.iri, decision.version).rules
-        known = {
-            tried: held
-            for tried, held in decision.path
-            if tried in old.rules and old.rules[tried].when == past[tried].when
-        }
-        verdict = old.search(decision.values, world, known)
-        if verdict.actions == old.actions(rule.then):
-            raise ConflictError(f"'{old.name}' already concludes {_told(verdict)} for that case")
-        if rule.condition and not rule.condition.holds(decision.values, world):
-            raise ConflictError(
-                f"{brief(str(when))} does not hold for case {short(decision.case)[:8]}, so the "
-                f"rule would not correct it. The rules saw: {_listed(decision.values)}"
-            )
-        facts = Cornerstone(decision.values, decision.case).facts()
-        if len(str(facts["cornerstoneData"]).encode()) > limits.VALUE_BYTES:
-            raise DataError(
-                f"a cornerstone may have at most {limits.VALUE_BYTES:,} bytes of data; "
-                "add the rule at a node"
-            )
-        change = _add(transaction, old, rule, verdict.path[-1], actor)
-        transaction.records.put(RULES_GRAPH, cornerstones.record_of(old.iri, rule), facts)
-        return change
-
-
-def roll_back_rules(
-    core: Core, tree: str, *, to: str | None = None, actor: str | None = None
-) -> views.RuleChange:
-    """Make another version of a tree current: by default, the one that this one was made from."""
-    with core.transaction() as transaction:
-        current = _named(core, tree)
-        if to is None:
-            first = next(c for c in _changes(core, current) if c["treeVersion"] == current.version)
-            if "basedOn" not in first:
-                raise ConflictError(f"'{current.name}' is at its first version")
-            to = first["basedOn"]
-        wanted = _named(core, tree, to)
-        if wanted.version == current.version:
-            raise ConflictError(f"version {wanted.version} of '{wanted.name}' is current already")
-        change = make_current(transaction, wanted, f"rolled back from {current.version}", actor)
-        core.rules.forget()
-        return change
-
-
-def _named(core: Core, given: Any, version: str | None = None) -> RuleTree:
-    names = {head["treeName"]: iri for iri, head in core.rules.heads.items()}
-    iri = names.get(checked_text(given, "the name of a tree"), given)
-    if iri not in core.rules.heads:
-        selecting = {
-            iri
-            for iri in core.rules.heads
-            for _, task, kind in _uses(core, iri)
-            if task and task.name == given and kind == SELECTION
-        }
-        if len(selecting) != 1:
-            known = f" Loaded: {', '.join(sorted(names))}." if names else " None is loaded."
-            hint = suggest(given, names) or known
-            raise NotFoundError(f"no one tree of rules is named {brief(given)}.{hint}")
-        (iri,) = selecting
-    tree = core.rules.tree(iri)
-    if version is None:
-        return tree
-    versions = list(dict.fromkeys(facts["treeVersion"] for facts in _changes(core, tree)))
-    found = [each for each in versions if each.startswith(checked_text(version, "a version"))]
-    if len(found) != 1:
-        raise NotFoundError(
-            f"'{tree.name}' has no one version {brief(version)}. "
-            f"Its latest versions: {', '.join(versions[-10:])}."
-        )
-    return core.rules.tree(iri, found[0])
-
-
-def _changes(core: Core, tree: RuleTree) -> list[dict[str, Any]]:
-    found = Records(core.store).find(RULES_GRAPH, "changeOf", Iri(tree.iri)).values()
-    return sorted(found, key=lambda facts: facts["changeNumber"])
-
-
-def _uses(core: Core, iri: str) -> list[tuple[Spec, Task | None, str]]:
-    """Among the current versions of the workflows."""
-    return [
-        (spec, task, kind)
-        for spec in map(core.specs, core.specs.current.values())
-        for task, kind in places(spec)
-        if (tree := core.rules.tree_for(spec, task, kind)) and tree.iri == iri
-    ]
-
-
-def _variables(core: Core, tree: RuleTree) -> Variables | None:
-    """None where no workflow uses the tree."""
-    seen = [seen_by_rules(*use) for use in _uses(core, tree.iri)]
-    return common(seen) if seen else None
 
 
 def _is_rule_set(core: Core, tree: RuleTree) -> bool:
     return "forWorkflow" in core.rules.heads[tree.iri]
 
 
-def _typed(values: Mapping[str, Value | None], variables: Variables | None) -> dict[str, Value]:
-    """The data of a YAWL rule set are texts, and need not be of declared variables."""
-    typed = dict(values)
-    for name, value in values.items():
-        if variable := (variables or {}).get(name):
-            with suppress(ValueError):
-                typed[name] = runtime_data.fit(value, variable)
-    return {name: value for name, value in typed.items() if value is not None}
-
-
-def _cornerstone(core: Core, tree: RuleTree, rule: Rule) -> Cornerstone | None:
-    record = cornerstones.record_of(tree.iri, rule)
-    return cornerstones.from_facts(Records(core.store).get(RULES_GRAPH, record))
-
-
 def _view(core: Core, tree: RuleTree) -> views.RuleTree:
     listed = []
     for rule in tree.walk():
-        stone = _cornerstone(core, tree, rule)
+        stone = cornerstone_of(core, tree, rule)
         case = short(stone.case) if stone and stone.case else None
         data = {name: to_python(value) for name, value in stone.values.items()} if stone else None
         then = [tree.resolve(word) for word in rule.then]
@@ -248,119 +84,7 @@ def _view(core: Core, tree: RuleTree) -> views.RuleTree:
         )
     uses = [
         views.RuleUse(spec.name, task.name if task else None, kind)
-        for spec, task, kind in _uses(core, tree.iri)
+        for spec, task, kind in uses_of(core, tree.iri)
     ]
     current = tree.version == core.rules.heads[tree.iri]["treeVersion"]
     return views.RuleTree(tree.name, tree.iri, tree.version, current, uses, listed)
-
-
-def _new_rule(core: Core, tree: RuleTree, when: Any, then: Any, name: Any, label: Any) -> Rule:
-    if len(tree.rules) >= limits.RULES:
-        raise DataError(f"a tree may have at most {limits.RULES:,} rules; divide it among worklets")
-    if name is None:
-        # By the change's number, so that a rule which was rolled back keeps its name to itself.
-        name = unused_name(f"added-{core.rules.heads[tree.iri]['changeNumber'] + 1}", tree.rules)
-    elif checked_text(name, "the name of a rule") in tree.rules:
-        raise ConflictError(f"'{tree.name}' has a rule {brief(name)} already; choose another name")
-    label = None if label is None else checked_text(label, "a label")
-    rule = Rule("".join(name), then=_conclusion(core, tree, then), label=label)
-    if when is None:
-        return rule
-    if not isinstance(when, str) or when != when.encode(errors="replace").decode():
-        raise DataError(f"a condition is a text such as '?amount > 1000', not {when!r:.60}")
-    head = core.rules.heads[tree.iri]
-    prefixes = head["rulePrefixes"].parse() if "rulePrefixes" in head else PREFIXES
-    variables = _variables(core, tree)
-    if variables is None:
-        raise ConflictError(f"no loaded workflow uses '{tree.name}', so its variables are unknown")
-    view = View(variables, prefixes)
-    try:
-        return with_condition(rule, to_expression(Literal(when), view), view)
-    except ExpressionError as error:
-        raise ExpressionError(f"the condition {brief(when)}: {error}") from None
-
-
-def _conclusion(core: Core, tree: RuleTree, then: Any) -> tuple[str, ...]:
-    given = [] if then is None else then if isinstance(then, list | tuple) else [then]
-    words = tuple(checked_text(word, "a workflow or an action") for word in given)
-    for word in words:
-        if word.startswith("wf:") and word not in ACTIONS:
-            hint = suggest(word, ACTIONS) or f" The actions: {', '.join(ACTIONS)}."
-            raise NotFoundError(f"{brief(word)} is no action.{hint}")
-        if word not in ACTIONS:
-            core.specs.named(word)
-    selects = any(kind == SELECTION for _, _, kind in _uses(core, tree.iri))
-    if selects and (len(words) > 1 or ACTIONS.keys() & words):
-        raise DataError(f"'{tree.name}' chooses one workflow; actions and lists are for exceptions")
-    return words
-
-
-def _add(
-    transaction: Transaction, old: RuleTree, rule: Rule, place: tuple[str, bool], actor: str | None
-) -> views.RuleChange:
-    core = transaction.core
-    parent, branch = old.end_of(*place)
-    if parent.when is None and not branch:
-        raise ConflictError(
-            f"'{parent.name}' always holds, so a rule after it would never be tried; "
-            "add it to that rule's true branch"
-        )
-    new = old.with_rule(rule, parent, branch)
-    _check_cornerstones(transaction, old, new)
-    note = f"added to the {str(branch).lower()} branch of '{parent.name}'"
-    change = make_current(transaction, new, note, actor, rule.name)
-    core.rules.forget()
-    return change
-
-
-def _check_cornerstones(transaction: Transaction, old: RuleTree, new: RuleTree) -> None:
-    core = transaction.core
-    variables = _variables(core, old)
-    for rule in old.walk():
-        if not (stone := _cornerstone(core, old, rule)):
-            continue
-        values = stone.values if stone.case else _typed(stone.values, variables)
-        world = _World(core, transaction.now, stone.case or Iri(CASE))
-        try:
-            before = old.search(values, world)
-        except ExpressionError:
-            continue  # it has no outcome to keep
-        try:
-            after = new.search(values, world, dict(before.path))
-            if after.actions == before.actions:
-                continue
-            effect = f"change it from {_told(before)} to {_told(after)}"
-        except ExpressionError as error:
-            effect = f"fail on it ({error})"
-        case = f"case {short(stone.case)[:8]}, " if stone.case else ""
-        raise ConflictError(
-            f"the cornerstone of the rule '{rule.name}' must keep its outcome, and the new rule "
-            f"would {effect}. Add a condition that tells it apart ({case}{_listed(values)})"
-        )
-
-
-def _told(verdict: Verdict) -> str:
-    words = (target if verb == "run" else f"{verb} {target}" for verb, target in verdict.actions)
-    return ", ".join(f"'{word}'" for word in words) or "nothing"
-
-
-def _listed(values: Mapping[str, Value]) -> str:
-    return ", ".join(f"{name} = {lexical(v):.60}" for name, v in values.items()) or "no values"
-
-
-@dataclass
-class _World:
-    """What a condition sees outside of any step."""
-
-    core: Core
-    now: datetime
-    case: Iri
-
-    def ask(self, query: str) -> bool:
-        return bool(self.core.answer(query).boolean)
-
-    def rows(self, query: str) -> Sequence[Sequence[Any]]:
-        return self.core.answer(query).rows or []
-
-    def timer(self, task: str) -> str:
-        return "dormant"

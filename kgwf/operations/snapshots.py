@@ -9,7 +9,7 @@ from os import PathLike
 from kgwf.clock import Wake, sleep
 from kgwf.core.core import Core
 from kgwf.core.texts import checked_list, checked_path, later
-from kgwf.errors import ConflictError, DataError
+from kgwf.errors import ConflictError
 from kgwf.history.progress import report
 from kgwf.history.removals import removals
 from kgwf.history.snapshots import Diff, Snapshot, Snapshots
@@ -67,11 +67,6 @@ def restore(
     """Make a store of a snapshot: a label, an id or "latest". It needs only the repository."""
     source, target = checked_path(repository, "`repository`"), checked_path(into, "`into`")
     return Snapshots(source).restore(snapshot, target, overwrite=overwrite)
-
-
-def check_interval(every: object) -> None:
-    if every is not None and not (isinstance(every, timedelta) and every > timedelta()):
-        raise DataError(f"`snapshot_every` must be a timedelta above zero, not {every!r:.60}")
 
 
 class SnapshotTimer:

@@ -1,6 +1,7 @@
-"""An argument of the wrong type is refused with a KgwfError, and changes nothing."""
+"""The public surface: what is in it, and how it refuses an argument of the wrong type."""
 
 import os
+import re
 
 import pytest
 from support import EXAMPLES
@@ -57,3 +58,28 @@ def test_items_of_one_task(bench):
     assert [(item.case, item.task) for item in found] == [
         (run.id, "checkSupplier") for run in bench.runs[1:]
     ]
+
+
+@pytest.mark.parametrize(
+    "option",
+    [
+        "store",
+        "clock",
+        "workers",
+        "default_timeout",
+        "max_open_cases",
+        "snapshots",
+        "snapshot_every",
+    ],
+)
+def test_options_of_the_wrong_type(tmp_path, option):
+    for wrong in WRONG:
+        with pytest.raises(DataError, match=option):
+            kgwf.Engine(**{"store": tmp_path / "store", option: wrong})
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_the_manual_names_all_that_is_public():
+    manual = (EXAMPLES.parent / "docs/api.md").read_text("utf-8")
+    names = [*kgwf.__all__, *(name for name in vars(kgwf.Engine) if name[0] != "_")]
+    assert [name for name in names if not re.search(rf"[`.]{name}[`(]", manual)] == []
