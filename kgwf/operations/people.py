@@ -7,7 +7,7 @@ from kgwf import views
 from kgwf.core.core import Core
 from kgwf.core.texts import checked_text
 from kgwf.errors import ConflictError, DataError, NotFoundError
-from kgwf.operations import knowledge, worklists
+from kgwf.operations import knowledge, tokens, worklists
 from kgwf.operations.commands import command
 from kgwf.runtime import assigning, cases, items
 from kgwf.runtime.host import Person
@@ -102,6 +102,7 @@ def remove_participant(core: Core, name: str) -> None:
             raise NotFoundError(f"no participant is named '{name}'.{suggest(name, names)}")
         if not (lines := _lines_of(core, iri)):
             raise _from_a_file(name)
+        tokens.revoke_all_of(core, name)
         knowledge.change(transaction, [Delta(_ADDED, removed=lines, exact=False)])
 
 

@@ -108,7 +108,10 @@ def _value(store: Store, now: datetime, parameter: Parameter | None, given: Any)
         return None if given is None else canonical(given)
     if given is None or (given == "" and parameter.type != "string"):
         if parameter.required:
-            raise ValueError(f"it is required. {parameter.description}".strip())
+            remedy = f"Give it in `parameters`, or with --set {parameter.name}=…"
+            raise ValueError(
+                " ".join(filter(None, ["it is required.", parameter.description, remedy]))
+            )
         if (given := parameter.default) is None:
             return None
     if parameter.type == "case":

@@ -8,6 +8,7 @@ from urllib.parse import unquote
 from pyoxigraph import BlankNode, Literal, NamedNode
 
 from kgwf import limits
+from kgwf.errors import ExpressionError
 from kgwf.expressions.base import Update
 from kgwf.runtime import data
 from kgwf.runtime.parts import Activity
@@ -79,7 +80,8 @@ def _term(term: Any, seed: str) -> str:
 def update(step: Step, activity: Activity, change: Update, values: Mapping[str, Value]) -> None:
     """The event holds the triples, and the commit of its step writes them."""
     with data.explained("wf:update"):
-        found = change.changes(values, step.world(activity.scope))
+        found = list(change.changes(values, step.world(activity.scope)))
+    try:
         final = {line(triple, activity.id): inserts for inserts, triple in found}
         facts = {
             fact: "".join(f"{text} .\n" for text in sorted(final) if final[text] == inserts)
@@ -87,6 +89,8 @@ def update(step: Step, activity: Activity, change: Update, values: Mapping[str, 
         }
         if any(len(text.encode()) > limits.VALUE_BYTES for text in facts.values()):
             raise ValueError(f"it changes more than {limits.VALUE_BYTES:,} bytes of triples")
+    except ValueError as error:
+        raise ExpressionError(f"wf:update is refused: {error}") from None
     if final:
         step.emit("KnowledgeChanged", activity, {fact: t for fact, t in facts.items() if t})
         step.stale = True
