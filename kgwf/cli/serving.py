@@ -178,7 +178,9 @@ def tokens(session: Session) -> None:
 @command(Panel.PEOPLE)
 def revoke_token(
     session: Session,
-    id_or_name: Annotated[str, Argument(metavar="ID_OR_NAME", help="A name means all of theirs.")],
+    id_or_name: Annotated[
+        str, Argument(metavar="ID_OR_NAME", help="Or its secret. A name means all of theirs.")
+    ],
 ) -> None:
     """Revoke a token. It takes effect at once."""
     with session.open() as engine:

@@ -6,7 +6,7 @@ from kgwf.core import finding
 from kgwf.core.core import Core
 from kgwf.core.lookups import select
 from kgwf.operations import worklists
-from kgwf.runtime.parts import case_id_of
+from kgwf.runtime.parts import STALLED, case_id_of
 from kgwf.values import Iri, decode
 from kgwf.vocab import CASE, RDF, WF
 
@@ -26,6 +26,22 @@ def is_leased_to(core: Core, item_id: str, name: str) -> bool:
     with core.reading():
         case, iri = finding.locate(core, item_id, "item")
         return bool(finding.activity(core, case, iri).facts.get("worker", name) == name)
+
+
+def trouble_with(core: Core, item_id: str) -> tuple[str, Literal["over", "stalled"] | None]:
+    """Its case's id, and what keeps everyone from working on the item."""
+    with core.reading():
+        case, iri = finding.locate(core, item_id, "item")
+        if (item := case.activities.get(iri)) is None:
+            return case.id, "over"
+        return case.id, "stalled" if item.status == STALLED else None
+
+
+def case_with_key(core: Core, workflow: str, key: str) -> str | None:
+    quads = core.store.match(None, WF + "launchKey", key, None)
+    with core.reading():
+        cases = core.sound_cases(Iri(str(decode(quad.subject))) for quad in quads)
+        return next((case.id for case in cases if case.spec.name == workflow), None)
 
 
 def part_in(core: Core, case_id: str, name: str) -> Literal["launched", "works"] | None:

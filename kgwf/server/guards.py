@@ -16,6 +16,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from kgwf import limits
 from kgwf.errors import ForbiddenError, KgwfError
+from kgwf.operations.tokens import SECRET
 from kgwf.remote import problems
 from kgwf.remote.problems import RequestError, ServerError, SignInError
 from kgwf.server.credentials import Credentials
@@ -96,7 +97,7 @@ class Guards:
             pass
         except Exception as error:
             if not isinstance(error, KgwfError) or status:
-                log.exception("%s %a failed", scope["method"], scope["path"])
+                log.exception("%s %s failed", scope["method"], _for_log(scope["path"]))
                 error = ServerError("the server has failed; its log says how")
             if status:  # an unfinished answer is cut off, so that no one takes it for all of it
                 return None
@@ -132,8 +133,13 @@ class Guards:
         if log.isEnabledFor(level):
             # Without the query string, which may hold a token or a case's data.
             who = state["principal"].name if "principal" in state else "-"
-            words = (repr(text)[1:-1][:200] for text in (who, scope["method"], scope["path"]))
+            words = map(_for_log, (who, scope["method"], scope["path"]))
             log.log(level, "%s %s %s %d %.0f ms", *words, status, seconds * 1000)
+
+
+def _for_log(text: str) -> str:
+    """A sign-in link whose `?` was escaped on its way has its token in the path."""
+    return repr(SECRET.sub("(a token)", text))[1:-1][:200]
 
 
 def _check_site(scope: Scope, headers: Headers) -> None:

@@ -4,15 +4,17 @@ A task shows only its inputs. So a case's data is for whoever launched it; other
 see how far it is.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import islice
 from typing import Any, NamedTuple
 
 from kgwf import views
 from kgwf.core.core import Core
+from kgwf.core.texts import checked_text
 from kgwf.core.viewing import case_view
-from kgwf.errors import ForbiddenError, NotFoundError
+from kgwf.errors import ConflictError, ForbiddenError, NotFoundError
 from kgwf.history.views import PastCase
 from kgwf.operations import belonging
 from kgwf.operations.cases import cases
@@ -50,21 +52,44 @@ def _items(call: Call) -> Any:
     return call.perform(actor=call.who.name)
 
 
+@contextmanager
+def _discreetly(call: Call) -> Iterator[str]:
+    """The engine says why an item has ended or is stalled, which may quote its case's data."""
+    id = _id(call.arguments["item_id"])
+    try:
+        yield id
+    except ConflictError as error:
+        case, trouble = belonging.trouble_with(call.core, id)
+        if (
+            trouble is None
+            or (part := belonging.part_in(call.core, case, call.who.name)) == "launched"
+        ):
+            raise
+        message = f"item {plain_id(id)[:8]} is no longer open"
+        if trouble == "stalled":
+            message += "; an incident must be resolved"
+        elif part:  # who ended it and when is in the history that they see
+            message = str(error).partition(": ")[0]
+        raise ConflictError(message) from None
+
+
 def _on_item(call: Call) -> Any:
-    if not belonging.is_for(call.core, id := _id(call.arguments["item_id"]), call.who.name):
-        raise ForbiddenError(
-            f"item {plain_id(id)[:8]} is not on the worklist of {call.who.name}: it is for "
-            "others, or someone else has taken it"
-        )
-    return call.perform()
+    with _discreetly(call) as id:
+        if not belonging.is_for(call.core, id, call.who.name):
+            raise ForbiddenError(
+                f"item {plain_id(id)[:8]} is not on the worklist of {call.who.name}: it is for "
+                "others, or someone else has taken it"
+            )
+        return call.perform()
 
 
 def _on_lease(call: Call) -> Any:
     if call.arguments.get("lease") is None or "worker" not in call.who.rights:
         raise ForbiddenError("a worker needs the item's `lease` for this; `lease` gives one")
-    if not belonging.is_leased_to(call.core, id := _id(call.arguments["item_id"]), call.who.name):
-        raise ForbiddenError(f"item {plain_id(id)[:8]} is leased to another worker")
-    return call.perform()
+    with _discreetly(call) as id:
+        if not belonging.is_leased_to(call.core, id, call.who.name):
+            raise ForbiddenError(f"item {plain_id(id)[:8]} is leased to another worker")
+        return call.perform()
 
 
 def _finish(call: Call) -> Any:
@@ -115,11 +140,15 @@ def _shown(call: Call, case: views.Case) -> views.Case:
 
 
 def _launch(call: Call) -> Any:
-    """A known key gives the case that someone else may have launched."""
-    case = call.perform()
-    pending = call.core.open_transaction  # there is one under an idempotency key
-    is_new = call.arguments.get("key") is None or (pending and case.id in pending.cases)
-    return case if is_new else _shown(call, case)
+    """With another's key, the engine would show their case, and tell whether its data is this."""
+    if call.arguments.get("key") is None:
+        return call.perform()
+    key = checked_text(call.arguments["key"], "a launch key")
+    with call.core.transaction():  # so that no one takes the key in between
+        known = belonging.case_with_key(call.core, call.arguments["workflow"], key)
+        if known and belonging.part_in(call.core, known, call.who.name) != "launched":
+            raise ConflictError(f"someone else has used the key '{key}'; give another")
+        return call.perform()
 
 
 def _history(call: Call) -> Any:
@@ -131,7 +160,11 @@ def _history(call: Call) -> Any:
 def _why(call: Call) -> Any:
     if _launched(call, call.arguments["case_id"]):
         return call.perform()
-    return [replace(each, message=_REASONS.get(each.kind, each.message)) for each in call.perform()]
+    # What speaks against each candidate may quote data too.
+    return [
+        replace(each, message=_REASONS.get(each.kind, each.message.partition("; not ")[0]))
+        for each in call.perform()
+    ]
 
 
 def _draw(call: Call) -> Any:

@@ -5,7 +5,7 @@ from os import PathLike
 import pytest
 from server.nets import LEAVE, PAY
 
-from kgwf import DataError, ForbiddenError, NotFoundError, limits
+from kgwf import ConflictError, DataError, ForbiddenError, NotFoundError, limits
 from kgwf.operations import methods
 from kgwf.operations.served import served as offered
 from kgwf.server import own_work, rights
@@ -90,7 +90,7 @@ def test_the_data_of_a_case_is_for_whoever_launched_it(office):
     data = {"days": 3, "reason": "an operation"}
     case = ann.launch("leave", data, "L-1").id
     assert [each.data for each in (ann.case(case), *ann.cases())] == [data, data]
-    assert bob.cases() == [] and bob.launch("leave", data, "L-1").data == {}
+    assert bob.cases() == []
     for view in (bob.case, bob.history, bob.why, bob.draw):
         with pytest.raises(ForbiddenError, match="no part"):
             view(case)
@@ -105,6 +105,51 @@ def test_the_data_of_a_case_is_for_whoever_launched_it(office):
         assert case in str(seen) and "an operation" not in str([seen, mia.items(), mia.draw(case)])
         for item in mia.items():
             mia.complete(item.id)
+
+
+def test_a_launch_key_tells_nothing_of_anothers_case(office):
+    office.load(PAY)
+    ann, bob = map(office.connect, ("ann", "bob"))
+    case = ann.launch("leave", {"days": 3}, "L-1")
+    assert ann.launch("leave", {"days": 3}, "L-1") == case
+    with pytest.raises(ConflictError, match="other data"):
+        ann.launch("leave", {"days": 4}, "L-1")
+    for guess, engine in ((3, bob), (4, bob), (3, bob.once("k"))):
+        with pytest.raises(ConflictError, match=r"^someone else has used the key 'L-1'; give"):
+            engine.launch("leave", {"days": guess}, "L-1")
+    assert bob.once("k").launch("pay", {"amount": 1}, "L-1").data == {"amount": 1}
+
+
+def test_refusals_tell_no_more_than_views(office):
+    ann, bob, mia = map(office.connect, ("ann", "bob", "mia"))
+    bank, engine = office.connect("bank", "worker"), office.engine
+
+    def told(call, *arguments):
+        with pytest.raises(ConflictError) as raised:
+            call(*arguments)
+        return str(raised.value)
+
+    case = ann.launch("leave").id
+    id = mia.items()[0].id
+    mia.claim(id)
+    engine.fail(id, "ill", "an operation")
+    assert "an operation" in told(engine.item, id)
+    assert told(mia.item, id).endswith("no longer open; an incident must be resolved")
+    engine.cancel(case, "an operation", actor="hr")
+    assert told(ann.item, id).endswith("an operation")
+    assert "was cancelled at" in told(mia.complete, id) and "operation" not in told(mia.item, id)
+    assert told(bob.item, id) == told(bank.end_lease, id, "1") == f"item {id[:8]} is no longer open"
+
+
+def test_why_keeps_back_what_speaks_against_candidates(office):
+    staffed = LEAVE.replace("wf:next :book .", "wf:next :sign .")
+    office.load(
+        staffed + ":sign a wf:Task ; wf:role 'manager' ; wf:eligible '?days > 9' ; wf:next :book ."
+    )
+    mia, case = office.connect("mia"), office.engine.launch("leave", {"days": 3}).id
+    mia.complete(mia.items()[0].id)
+    assert "?days > 9" in str(office.engine.why(case))
+    assert "no one qualifies" in str(mia.why(case)) and "?days" not in str(mia.why(case))
 
 
 def test_a_worker_finishes_only_what_is_leased_to_it(served):
@@ -133,8 +178,13 @@ def test_tokens_are_hashed_private_and_revocable(served, caplog):
     assert token.secret not in (directory / "tokens.json").read_text()
     assert token.id not in "".join(engine.export_chunks("nquads"))
     assert engine.query("ASK { ?s ?p ?o FILTER CONTAINS(STR(?o), 'ann') }", at="latest") is False
-    engine.revoke_token(token.id)
+    assert browser.get(f"/sign-in%3Ftoken={token.secret}").status_code == 404
+    spare = engine.add_token("ann")
+    assert [each.id for each in engine.revoke_token(token.secret)] == [token.id]
     assert browser.get("/api/items").status_code == 401
+    with pytest.raises(NotFoundError, match="no token has that secret;"):
+        engine.revoke_token(token.secret)
+    engine.revoke_token(spare.id)
     ours = [record.getMessage() for record in caplog.records if record.name == "kgwf.server"]
     assert "ann GET /sign-in 303" in str(ours) and token.secret not in str(ours)
     with pytest.raises(DataError, match="Did you mean 'admin'"):
