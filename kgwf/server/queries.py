@@ -8,17 +8,16 @@ import sys
 import tempfile
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from time import monotonic
 from typing import Any, NamedTuple
 
 from kgwf import limits
-from kgwf.core.codec import thaw
+from kgwf.core.codec import freeze, thaw
 from kgwf.core.core import Core
 from kgwf.errors import QueryError, StoreError
 from kgwf.formats import results
-from kgwf.history.snapshots import Snapshots
 from kgwf.operations.queries import final_text
 from kgwf.remote.problems import RequestError, error_of
 from kgwf.store import Result
@@ -55,16 +54,16 @@ class Queries:
         """`formats` are by the kind of result, or for "any". Without them it gives rows."""
         if formats and "any" in formats:  # a wrong one is refused before any long work
             results.render(Result("ask"), formats["any"])
-        with self._turn(), ExitStack() as cleanup:
-            store, now = self._core.store, self._core.now()
-            if at is not None:
-                repository = Snapshots(self._core.snapshots)
-                snapshot = repository.find(at)
-                store, now = cleanup.enter_context(repository.store_at(snapshot.id)), snapshot.at
-            text = final_text(store, now, query, parameters)
-            copy = cleanup.enter_context(self._scratch()) / "graph"
-            store.backup(copy)
-            job = {"copy": str(copy), "text": text, "formats": formats, "dataset": dataset or {}}
+        job: dict[str, Any] = {"formats": formats, "dataset": dataset or {}}
+        with self._turn(), self._scratch() as scratch:
+            if at is None:
+                store, copy = self._core.store, scratch / "graph"
+                job |= {"text": final_text(store, self._core.now(), query, parameters)}
+                store.backup(copy)
+                job["copy"] = str(copy)
+            else:  # loading a snapshot takes time and memory, so it counts towards the limits
+                job |= {"repository": str(self._core.snapshots), "scratch": str(scratch)}
+                job["asked"] = freeze([query, parameters, at])
             reply = self._ask(job)
         if "problem" in reply:
             raise error_of(reply["problem"])
@@ -103,8 +102,9 @@ class Queries:
             process.stdin.flush()
             line = process.stdout.readline()
         whole = line.endswith(b"\n")
-        # One is kept for the next query, unless a large answer has made it grow.
-        if whole and len(line) < _SMALL_BYTES and not (self._idle or self._closed):
+        # One is kept for the next query, unless a large answer or a snapshot has made it grow.
+        is_small = len(line) < _SMALL_BYTES and "copy" in job
+        if whole and is_small and not (self._idle or self._closed):
             self._idle.append(process)
         else:
             self._end(process)
@@ -112,14 +112,17 @@ class Queries:
             return json.loads(line)
         if self._closed:
             raise StoreError("The server is stopping.")
+        remedy = "Make it narrower" + (
+            "." if "copy" in job else "; or, if the snapshot is large, restore it and ask there."
+        )
         if monotonic() - began >= limits.QUERY_SECONDS:
             raise QueryError(
                 f"The query was stopped at the time limit of {limits.QUERY_SECONDS} seconds. "
-                "Make it narrower."
+                f"{remedy}"
             )
         raise QueryError(
             f"The query was stopped: it needs more than {limits.QUERY_BYTES // 2**20:,} MiB of "
-            "memory, or has crashed. Make it narrower."
+            f"memory, or has crashed. {remedy}"
         )
 
     def _process(self) -> Process:

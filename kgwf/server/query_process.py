@@ -8,24 +8,38 @@ import json
 import os
 import signal
 import sys
+import tempfile
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import pyoxigraph as ox
 
-from kgwf.core.codec import freeze
+from kgwf.core.codec import freeze, thaw
 from kgwf.errors import KgwfError, QueryError
 from kgwf.formats import results
+from kgwf.history.snapshots import Snapshots
+from kgwf.operations.queries import final_text
 from kgwf.remote.problems import document
 from kgwf.store import Copy, Result
 
 MEDIA_TYPES = results.MEDIA_TYPES | {"rdfxml": "application/rdf+xml"}
 
 
+def _result(job: dict[str, Any]) -> Result:
+    if "copy" in job:
+        with Copy(Path(job["copy"])) as copy:
+            return copy.query(job["text"], **job["dataset"])
+    query, parameters, at = thaw(job["asked"])
+    tempfile.tempdir = job["scratch"]  # which the server removes, also if this process is killed
+    repository = Snapshots(Path(job["repository"]))
+    snapshot = repository.find(at)
+    with repository.store_at(snapshot.id) as store:
+        return store.query(final_text(store, snapshot.at, query, parameters))
+
+
 def _answer(job: dict[str, Any]) -> dict[str, Any]:
-    with Copy(Path(job["copy"])) as copy:
-        result = copy.query(job["text"], **job["dataset"])
+    result = _result(job)
     if not job["formats"]:
         return {"content": freeze(results.rows(result)), "format": None}
     format = job["formats"].get(result.kind, job["formats"].get("any"))

@@ -7,7 +7,8 @@ from rdflib import Graph, URIRef
 from rdflib.plugins.stores.sparqlstore import SPARQLStore
 from server.nets import PAY
 
-from kgwf import QueryError, limits, vocab
+from kgwf import Iri, QueryError, limits, vocab
+from kgwf.history.snapshots import Snapshots
 
 AMOUNTS = f"SELECT ?amount {{ ?case a wf:Case ; <{vocab.VAR}amount> ?amount }}"
 PRODUCT = " ".join(f"?s{n} ?p{n} ?o{n} ." for n in range(8))
@@ -105,6 +106,18 @@ def test_a_runaway_query_is_stopped_while_cases_go_on(served, client, monkeypatc
             runaway.result()
     monkeypatch.undo()
     assert len(remote.query(AMOUNTS)) == 2
+    assert list((served.service.core.store.directory / ".queries").iterdir()) == []
+
+
+def test_a_snapshot_is_loaded_within_the_limits(served, case, monkeypatch):
+    served.engine.snapshot("then")
+    served.engine.cancel(case)
+    monkeypatch.delattr(Snapshots, "store_at")  # of this process, which is the server's
+    remote = served.connect()
+    assert remote.query("ASK { ?c wf:status wf:Running }", {"c": Iri(vocab.CASE + case)}, at="then")
+    monkeypatch.setattr(limits, "QUERY_SECONDS", 0.001)
+    with pytest.raises(QueryError, match=r"time limit.*restore it"):
+        remote.query("ASK {}", at="then")
     assert list((served.service.core.store.directory / ".queries").iterdir()) == []
 
 
