@@ -28,6 +28,7 @@ class Session:
     max_open_cases: int | None = None
     url: str | None = None
     hooks: Path | None = None
+    holder: locating.Address | None = None  # the process that `open` has gone through
 
     @property
     def repository(self) -> Path:
@@ -87,11 +88,13 @@ class Session:
 
     def _through_server(self, workers: int) -> Engine | None:
         theirs: dict[str, str] = {}
+        self.holder = None
         if self.url is not None:
             token = os.environ.get("KGWF_TOKEN") or locating.token_for(self.url, self.store)
             engine = connect(self.url, token, workers=workers)
         elif found := locating.find(self.store):
             engine, theirs = connect(found.url, found.token, workers=workers), found.settings
+            self.holder = found
         else:
             return None
         for option, value in self.settings.items():

@@ -4,9 +4,11 @@ import os
 import signal
 import socket
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager, redirect_stdout, suppress
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -20,6 +22,8 @@ from kgwf.cli.output import short
 from kgwf.cli.registry import Panel, command
 from kgwf.cli.session import Session, can_serve
 from kgwf.errors import missing_extra
+from kgwf.remote import locating
+from kgwf.remote.problems import ServerError
 
 HandlerFiles = Annotated[
     list[Path] | None,
@@ -35,6 +39,7 @@ LeaseToken = Annotated[str, Argument(metavar="LEASE", help="The item's lease, fr
 Duration = Annotated[str, Option("--duration", metavar="DURATION", help="How long it holds.")]
 
 _STOPS = (signal.SIGINT, signal.SIGTERM)
+_LOOK_SECONDS = 0.5  # between looks at whether the process that holds the store is still there
 _NEWS = {
     "TaskCompleted": "completed",
     "TaskFailed": "failed",
@@ -69,18 +74,36 @@ def work(
     every = options.duration(snapshot_every, "--snapshot-every")
     with redirect_stdout(sys.stderr if session.json else sys.stdout):  # handlers may print
         functions = read_handlers(handlers or ())
-        with session.open(create=not once, workers=workers, snapshot_every=every) as engine:
-            register(engine, functions)
-            with suppress(ForbiddenError):  # a worker's token may not follow the events
-                engine.on("*", report)
-            if every and not isinstance(engine, Engine):
-                output.warn("--snapshot-every has no effect: another process holds the store.")
-            if once:
-                done = engine.run()
-            else:
-                greeting = f"Working on {session.url or session.store}. Ctrl-C stops it."
-                done = until_signal(engine, _sharing(engine, session, greeting))
+        done = 0
+        while True:
+            turn = replace(session)  # going through another process changes its settings
+            with turn.open(create=not once, workers=workers, snapshot_every=every) as engine:
+                register(engine, functions)
+                with suppress(ForbiddenError):  # a worker's token may not follow the events
+                    engine.on("*", report)
+                if every and not isinstance(engine, Engine):
+                    output.warn("--snapshot-every has no effect: another process holds the store.")
+                if once:
+                    done = engine.run()
+                    break
+                greeting = f"Working on {turn.url or turn.store}. Ctrl-C stops it."
+                is_gone = partial(_has_left, turn) if turn.holder else None
+                count, signalled = until_signal(engine, _sharing(engine, turn, greeting), is_gone)
+            done += count
+            if signalled or not turn.holder:
+                break
+            if turn.holder.pages:  # to take the store would keep that server from starting again
+                raise ServerError(
+                    f"the server that held {turn.store} has stopped. Start it, and then `work`. "
+                    "With --url and a token, `work` waits for a server to come back."
+                )
+            output.note("The process that held the store has ended.")
     session.show({"count": done}, lambda _: output.say(f"Handlers and timers run: {done:,}."))
+
+
+def _has_left(session: Session) -> bool:
+    """Its token has ended with it, so there is no use in waiting for it."""
+    return locating.find(session.store) != session.holder
 
 
 def report(event: Event) -> None:
@@ -103,19 +126,34 @@ def _sharing(engine: Engine, session: Session, greeting: str) -> Iterator[None]:
         yield
 
 
-def until_signal(engine: Engine, meanwhile: AbstractContextManager[object]) -> int:
-    """The engine works on another thread, so that a signal never interrupts it within a lock."""
+def until_signal(
+    engine: Engine,
+    meanwhile: AbstractContextManager[object],
+    is_over: Callable[[], bool] | None = None,
+) -> tuple[int, bool]:
+    """Gives the count of `work`, and whether a signal has ended it.
+
+    The engine works on another thread, so that a signal never interrupts it within a lock.
+    """
     with _signals() as (hearing, telling), meanwhile, ThreadPoolExecutor(1) as thread:
         working = thread.submit(engine.work)
         working.add_done_callback(lambda _: telling.send(b"\0"))
+        hearing.settimeout(_LOOK_SECONDS if is_over else None)
         stopping = False
-        while number := hearing.recv(1)[0]:
+        while True:
+            try:
+                number = hearing.recv(1)[0]
+            except TimeoutError:
+                if is_over and is_over():
+                    engine.stop()
+                continue
+            if not number:
+                return working.result(), stopping
             if number in _STOPS:  # a handlers file may listen to others
                 if stopping:
                     os._exit(128 + number)  # each step is on disk; Python would wait for threads
                 stopping = True
                 engine.stop()
-        return working.result()
 
 
 @contextmanager

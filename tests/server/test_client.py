@@ -11,7 +11,17 @@ import pytest
 from server.nets import PAY, RULED, TYPES
 from support import PREFIXES
 
-from kgwf import ConflictError, DataError, Duration, Iri, KgwfError, SpecError, TaskError, connect
+from kgwf import (
+    ConflictError,
+    DataError,
+    Duration,
+    Iri,
+    KgwfError,
+    SpecError,
+    StoreError,
+    TaskError,
+    connect,
+)
 from kgwf.remote import following, handling
 from kgwf.remote.problems import ServerError, SignInError
 from kgwf.server.running import listen, serving, url_of
@@ -86,8 +96,8 @@ def test_errors_are_the_engines_own(served, tmp_path):
                 call(engine)
             told.append((type(raised.value), str(raised.value), vars(raised.value)))
         assert told[0] == told[1]
-    with pytest.raises(DataError, match="'outputs'"):
-        remote.complete_many(["an id"])
+    with pytest.raises(DataError, match="'rights'"):
+        remote.add_token("ann", 5)
     with pytest.raises(ConflictError, match="serve --handlers"):
         remote.hook("check")
 
@@ -131,6 +141,45 @@ def test_a_handler_keeps_its_lease_until_it_is_done(served, monkeypatch, until):
         assert working.result() == 2
     assert (sorted(calls), engine.case(paid).data["ref"]) == ([0, 1], "r")
     assert engine.case(declined).incidents[0].code == "declined"
+
+
+def test_stop_ends_a_long_poll_or_else_the_next_work(served, until):
+    served.load(PAY)
+    worker = served.connect("bank", "worker")
+    worker.handler("transfer")(lambda item: {"ref": "r"})
+    worker.stop()
+    with ThreadPoolExecutor() as pool:
+        assert pool.submit(worker.work).result(30) == 0
+        working = pool.submit(worker.work)
+        try:
+            case = served.engine.launch("pay").id
+            until(lambda: served.engine.case(case).status == "completed")
+            until(lambda: any(line.socket for line in worker._handling._runs.values()))
+        finally:
+            worker.stop()
+        assert working.result(30) == 1
+    assert served.engine.launch("pay") and worker.run() == 1
+
+
+def test_close_gives_back_the_items_of_running_handlers(served):
+    served.load(PAY)
+    served.engine.launch("pay")
+    worker, begun, may_end = served.connect("bank", "worker"), threading.Event(), threading.Event()
+
+    @worker.handler("transfer")
+    def transfer(item):
+        begun.set()
+        may_end.wait(60)
+
+    with ThreadPoolExecutor() as pool:
+        working = pool.submit(worker.work)
+        assert begun.wait(30)
+        worker.close()
+        assert working.result(30) == 1
+    assert [item.attempt for item in served.engine.lease(["transfer"], "other")] == [1]
+    may_end.set()
+    with pytest.raises(StoreError, match="closed"):
+        worker.lease(["transfer"], "bank")
 
 
 def test_a_subscriber_hears_of_others_commands_once_and_in_order(served, until):

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from datetime import timedelta
 
 import httpx
@@ -13,9 +14,11 @@ import pytest
 from cli.inprocess import clean_environment, invoke
 from support import EXAMPLES
 
-from kgwf.cli import serving, session
+from kgwf.cli import serving, session, working
 from kgwf.remote import connect, locating
+from kgwf.remote.engine import RemoteEngine
 from kgwf.remote.problems import ServerError
+from kgwf.server import running
 
 
 @pytest.fixture
@@ -87,7 +90,7 @@ def test_serve_from_its_first_start_to_a_signal(kgwf, spawn, tmp_path, until):
     assert [kgwf(*arguments) for arguments in asked] == through
 
 
-def test_work_shares_its_store_and_a_crash_leaves_no_trap(kgwf, spawn, tmp_path):
+def test_work_shares_its_store_and_a_crash_leaves_no_trap(kgwf, spawn, tmp_path, until):
     worker = spawn("work")
     assert kgwf("load", EXAMPLES / "invoice.ttl").status == 0
     assert kgwf("launch", "invoice", "--set", "amount=5", "--json").json["status"] == "running"
@@ -97,10 +100,26 @@ def test_work_shares_its_store_and_a_crash_leaves_no_trap(kgwf, spawn, tmp_path)
     for name in ("server.json", "store.lock"):
         shutil.copy(store / name, copy)
     assert locating.find(copy) is None
+    second = spawn("work")
+    assert "Working on" in second.stderr.readline()
     worker.kill()
-    worker.wait()
-    assert json.loads((store / "server.json").read_text())["pid"] == worker.pid
+    until(lambda: (store / "server.json").read_text().count(f": {second.pid}}}"))
     assert len(kgwf("cases", "--json").json) == 1
+    second.kill()
+    second.wait()
+    assert json.loads((store / "server.json").read_text())["pid"] == second.pid
+    assert len(kgwf("cases", "--json").json) == 1
+
+
+def test_work_leaves_the_store_to_a_server_that_has_stopped(kgwf, bench, monkeypatch):
+    server = ExitStack()
+    server.enter_context(running.serving(bench.engine, running.listen("127.0.0.1", 0)))
+    monkeypatch.setattr(working, "_LOOK_SECONDS", 0.01)
+    monkeypatch.setattr(working, "register", lambda *_: server.close())  # once it is connected
+    monkeypatch.setattr(RemoteEngine, "on", lambda *_: None)
+    with server:
+        ended = kgwf("--store", "store", "work")
+    assert ended.status == 1 and "has stopped" in ended.err
 
 
 def test_serve_says_what_it_lacks(kgwf, served, monkeypatch, tmp_path):
