@@ -18,7 +18,7 @@ from cli.inprocess import clean_environment, invoke
 from support import EXAMPLES, ROOT
 
 from kgwf import Engine
-from kgwf.cli.registry import COMMANDS
+from kgwf.cli.registry import all_commands
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^( *)```(python|console)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
@@ -186,7 +186,7 @@ def test_a_wrong_block_fails(block, tmp_path):
 
 def test_each_command_is_in_the_reference():
     text = (ROOT / "docs/cli.md").read_text("utf-8")
-    assert [name for name in COMMANDS if not re.search(rf"`(kgwf )?{name}[ `]", text)] == []
+    assert [name for name in all_commands() if not re.search(rf"`(kgwf )?{name}[ `]", text)] == []
 
 
 def test_each_method_is_in_the_reference():

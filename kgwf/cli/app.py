@@ -8,7 +8,6 @@ import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -18,43 +17,25 @@ from typer.core import TyperGroup
 
 from kgwf import KgwfError, __version__
 from kgwf.cli import options, output, registry
-from kgwf.cli.registry import COMMANDS, Panel
+from kgwf.cli.registry import Panel, all_commands, find_command
 from kgwf.cli.session import Session
-
-# Importing one registers its commands.
-MODULES = (
-    "running",
-    "workflows",
-    "cases",
-    "items",
-    "people",
-    "working",
-    "events",
-    "reports",
-    "rules",
-    "querying",
-    "archive",
-    "serving",
-    "workers",
-)
-for _module in MODULES:
-    import_module(f"kgwf.cli.{_module}")
 
 
 class _Commands(TyperGroup):
     def list_commands(self, ctx: Any) -> list[str]:
-        return sorted(COMMANDS, key=lambda name: list(Panel).index(COMMANDS[name].panel))
+        commands = all_commands()
+        return sorted(commands, key=lambda name: list(Panel).index(commands[name].panel))
 
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
-        found = COMMANDS.get(cmd_name.replace("_", "-"))
+        found = find_command(cmd_name.replace("_", "-"))
         return found.build() if found else None
 
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
         name = args[0].replace("_", "-")
-        if name not in COMMANDS and not (ctx.resilient_parsing or name.startswith("-")):
+        if not find_command(name) and not (ctx.resilient_parsing or name.startswith("-")):
             from kgwf.text import brief, suggest
 
-            ctx.fail(f"No such command {brief(args[0])}.{suggest(name, COMMANDS)}")
+            ctx.fail(f"No such command {brief(args[0])}.{suggest(name, all_commands())}")
         return super().resolve_command(ctx, args)
 
 
@@ -143,7 +124,9 @@ def _engine_warnings() -> Iterator[None]:
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command, and give its exit status."""
     if arguments is None:
-        atexit.register(gc.freeze)  # the last search for garbage is a sixth of a short command
+        # Searching what was imported for garbage would be a quarter of a short command.
+        gc.freeze()
+        atexit.register(gc.freeze)
     for name in ("stdout", "stderr"):
         stream = getattr(sys, name)
         if stream is None:  # closed by whoever started the program

@@ -1,7 +1,7 @@
 """Gives an engine the functions of handlers files."""
 
 from kgwf import Engine
-from kgwf.workers.files import Handlers, read_handlers
+from kgwf.operations.handler_files import Handlers, read_handlers
 
 __all__ = ["Handlers", "read_handlers", "register"]
 

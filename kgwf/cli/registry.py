@@ -4,13 +4,14 @@
     def cases(session: Session, status: Annotated[str | None, Option(help="…")] = None) -> None:
 
 The function's name, with dashes, is the command's. It gets `--json` and `--store` for nothing, and
-with `keyed=True` also `--idempotency-key`. List its module in `app.MODULES`.
+with `keyed=True` also `--idempotency-key`. List its module in `MODULES`.
 """
 
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -147,13 +148,42 @@ class Command:
         return typer.main.get_command(single)
 
 
-COMMANDS: dict[str, Command] = {}
+# Importing one registers its commands. The most used come first, and spare loading the rest.
+MODULES = (
+    "items",
+    "cases",
+    "workflows",
+    "querying",
+    "people",
+    "events",
+    "reports",
+    "running",
+    "working",
+    "rules",
+    "archive",
+    "serving",
+    "workers",
+)
+_COMMANDS: dict[str, Command] = {}
+
+
+def find_command(name: str | None) -> Command | None:
+    for module in MODULES:
+        if name in _COMMANDS:
+            break
+        import_module(f"kgwf.cli.{module}")
+    return _COMMANDS.get(name or "")
+
+
+def all_commands() -> dict[str, Command]:
+    find_command(None)
+    return _COMMANDS
 
 
 def command(panel: Panel, *, keyed: bool = False) -> Callable[[F], F]:
     def register(function: F) -> F:
         name = function.__name__.replace("_", "-")
-        COMMANDS[name] = Command(name, function, panel, keyed)
+        _COMMANDS[name] = Command(name, function, panel, keyed)
         return function
 
     return register

@@ -11,6 +11,7 @@ from typer import BadParameter, Option
 
 from kgwf import Engine
 from kgwf.cli import options, output
+from kgwf.cli.handlers import read_handlers
 from kgwf.cli.registry import Panel, command
 from kgwf.cli.session import Session
 from kgwf.cli.working import HandlerFiles
@@ -62,7 +63,7 @@ def worker(
 
     After Ctrl-C or SIGTERM, handlers that have begun may finish.
     """
-    from kgwf.workers import broker, files, messages, register
+    from kgwf.workers import broker, messages, register
 
     if not handlers:
         raise BadParameter("name the file with the handlers to run.", param_hint="--handlers")
@@ -70,7 +71,7 @@ def worker(
     if not all(queue.strip() for queue in queues):
         raise BadParameter("it is empty; name a queue.", param_hint="--queue")
     app = broker.make_app(celery)
-    register(app, files.read_handlers(handlers))
+    register(app, read_handlers(handlers))
     if broker.is_overridden(app, celery):
         raise BadParameter(
             "a $CELERY_BROKER_… variable names another; unset it.", param_hint="--celery"

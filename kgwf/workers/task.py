@@ -17,10 +17,10 @@ from kgwf.core import codec
 from kgwf.core.core import Handler
 from kgwf.core.texts import note
 from kgwf.errors import DataError
+from kgwf.operations.handler_files import read_handlers
 from kgwf.operations.handlers import Outcome, call
 from kgwf.workers import messages
 from kgwf.workers.broker import BrokerError, Line
-from kgwf.workers.files import read_handlers
 from kgwf.workers.messages import ANSWERS, REPORTS, TASK, Report, Ticket
 
 log = logging.getLogger("kgwf")

@@ -10,7 +10,7 @@ from cli.inprocess import clean_environment
 from support import EXAMPLES
 
 import kgwf as package
-from kgwf.cli.registry import COMMANDS
+from kgwf.cli.registry import all_commands
 from kgwf.operations.methods import OPERATIONS
 
 # Methods that another command stands for.
@@ -19,17 +19,17 @@ AS_OPTIONS = {"query_text", "export_chunks"}
 
 def test_each_operation_has_a_command():
     names = {name.replace("_", "-") for name in OPERATIONS.keys() - AS_OPTIONS}
-    assert names - COMMANDS.keys() == set()
+    assert names - all_commands().keys() == set()
 
 
 def test_the_commands_that_are_one_commit_take_a_key():
     atomic = {name.replace("_", "-") for name, each in OPERATIONS.items() if each.kind == "command"}
-    assert [name for name in atomic & COMMANDS.keys() if not COMMANDS[name].keyed] == []
+    assert [name for name in atomic & all_commands().keys() if not all_commands()[name].keyed] == []
 
 
 def test_help_lists_each_command_in_a_panel(kgwf):
     text = kgwf("--help").out
-    assert [c.name for c in COMMANDS.values() if f" {c.name} " not in text] == []
+    assert [c.name for c in all_commands().values() if f" {c.name} " not in text] == []
     assert text.index("─ Workflows") < text.index("─ Work items") < text.index("─ Store")
 
 
