@@ -15,7 +15,14 @@ from kgwf import limits, views
 from kgwf.clock import Wake
 from kgwf.core.core import Handler
 from kgwf.core.texts import note
-from kgwf.errors import ConflictError, DataError, ForbiddenError, KgwfError, NotFoundError
+from kgwf.errors import (
+    ConflictError,
+    DataError,
+    ForbiddenError,
+    KgwfError,
+    NotFoundError,
+    StoreError,
+)
 from kgwf.operations import handlers
 from kgwf.remote.connection import Line
 from kgwf.remote.problems import ServerError, SignInError
@@ -60,6 +67,8 @@ class Handling:
     def run(self, *, forever: bool = False) -> int:
         if in_handler.get():  # it would wait for its own thread; the outer run takes what is left
             return 0
+        if self._closed:
+            raise StoreError("The connection to the server is closed.")
         wake, count = Wake(), 0
         stops = self._stops
         self._runs[wake] = Line()

@@ -19,7 +19,7 @@ from kgwf.history.views import PastCase
 from kgwf.operations import belonging
 from kgwf.operations.cases import cases
 from kgwf.operations.commands import page
-from kgwf.operations.history import plain_id
+from kgwf.runtime.parts import plain_id
 from kgwf.server.rights import Principal
 
 _SHORTEST_ID = 8  # with shorter prefixes, one could list the ids of others' work

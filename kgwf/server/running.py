@@ -6,7 +6,7 @@ import socket
 import threading
 from collections.abc import Collection, Iterator, Mapping
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from ipaddress import ip_address
 
 import uvicorn
@@ -18,6 +18,7 @@ from kgwf.server.app import create_app
 from kgwf.server.service import Service
 
 _GRACE_SECONDS = 10  # for the requests that have begun, when it stops
+_TURNS_TO_ACCEPT = 5  # of the event loop, from a socket's accept to its protocol's start
 _KEEP_ALIVE_SECONDS = 75  # longer than clients and proxies keep a connection
 
 
@@ -31,6 +32,15 @@ class _Server(uvicorn.Server):
         """Uvicorn's own wakes ten times a second, to look for a stop and to set the Date header."""
         self.ready.set()
         await asyncio.wrap_future(self.stopped)
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        """Uvicorn misses a connection that was just accepted, and would leave it open."""
+        for listener in sockets or ():
+            with suppress(NotImplementedError, RuntimeError):  # other loops accept in other ways
+                asyncio.get_running_loop().remove_reader(listener)
+        for _ in range(_TURNS_TO_ACCEPT):
+            await asyncio.sleep(0)
+        await super().shutdown(sockets)
 
     def run(self, sockets: list[socket.socket] | None = None) -> None:
         try:

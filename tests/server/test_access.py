@@ -193,6 +193,13 @@ def test_tokens_are_hashed_private_and_revocable(served, caplog):
         engine.revoke_token("ann")
 
 
+def test_removing_a_participant_revokes_their_tokens(office):
+    ann, bob = office.http("ann", "participant", "operator"), office.http("bob")
+    office.connect().once("k").remove_participant("ann")
+    office.engine.add_participant("ann")  # another of that name
+    assert [each.get("/api/items").status_code for each in (ann, bob)] == [401, 200]
+
+
 def test_signing_in_leads_only_to_this_server(served):
     browser, token = served.http(), served.token("ann")
     assert browser.post("/sign-in", data={"token": "wrong"}).status_code == 401

@@ -4,8 +4,10 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
+from time import sleep
 
 import pytest
 from server.nets import PAY, RULED, TYPES
@@ -24,6 +26,7 @@ from kgwf import (
 )
 from kgwf.remote import following, handling
 from kgwf.remote.problems import ServerError, SignInError
+from kgwf.server import running
 from kgwf.server.running import listen, serving, url_of
 
 
@@ -96,8 +99,8 @@ def test_errors_are_the_engines_own(served, tmp_path):
                 call(engine)
             told.append((type(raised.value), str(raised.value), vars(raised.value)))
         assert told[0] == told[1]
-    with pytest.raises(DataError, match="'rights'"):
-        remote.add_token("ann", 5)
+    with pytest.raises(DataError, match="'workflow_or_case'"):
+        served.connect("ann").draw(["pay"])
     with pytest.raises(ConflictError, match="serve --handlers"):
         remote.hook("check")
 
@@ -179,7 +182,7 @@ def test_close_gives_back_the_items_of_running_handlers(served):
     assert [item.attempt for item in served.engine.lease(["transfer"], "other")] == [1]
     may_end.set()
     with pytest.raises(StoreError, match="closed"):
-        worker.lease(["transfer"], "bank")
+        worker.run()
 
 
 def test_a_subscriber_hears_of_others_commands_once_and_in_order(served, until):
@@ -212,6 +215,26 @@ def test_a_worker_and_a_subscriber_outlast_a_restart(bench, monkeypatch, until):
         with serving(engine, listen("127.0.0.1", port), pages=False):
             until(lambda: heard and heard[-1].type == "CaseCompleted")
     assert heard == engine.history(case)
+
+
+def test_a_connection_made_as_the_server_stops_is_closed(bench, monkeypatch):
+    monkeypatch.setattr(running, "_GRACE_SECONDS", 1)
+    listener, held = listen("127.0.0.1", 0), threading.Event()
+    address = listener.getsockname()
+
+    def hold_the_loop(request):
+        held.set()
+        sleep(0.2)
+        raise SignInError("no")
+
+    with socket.create_connection(address) as early:
+        with serving(bench.engine, listener, pages=False) as service:
+            service.principal = hold_the_loop
+            early.sendall(b"GET /api/items HTTP/1.1\r\nHost: localhost\r\n\r\n")
+            assert held.wait(30)
+            late = socket.create_connection(address, timeout=5)
+        with late, suppress(ConnectionResetError):
+            assert late.recv(1) == b""
 
 
 def test_one_connection_serves_and_no_proxy_is_asked(served, monkeypatch):
