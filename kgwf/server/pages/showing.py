@@ -1,7 +1,7 @@
 """Values as plain text for people. The templates escape it."""
 
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from kgwf.values import Duration, Json, json_text, lexical
@@ -54,10 +54,6 @@ def relative(moment: datetime, now: datetime) -> str:
         return "just now"
     largest = " ".join(span(seconds).split()[:2])
     return f"in {largest}" if seconds > 0 else f"{largest} ago"
-
-
-def utc(moment: datetime) -> str:
-    return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
 
 
 def sentence(message: str) -> str:

@@ -18,6 +18,7 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from kgwf.errors import DataError, KgwfError
 from kgwf.remote.problems import status_of
 from kgwf.server.pages import forms, showing
+from kgwf.text import utc_text
 
 if TYPE_CHECKING:
     from kgwf.server.rights import Principal
@@ -77,8 +78,9 @@ _templates = Environment(
     auto_reload=False,
 )
 _templates.globals |= {"url": url, "sections": _SECTIONS}
-for _name in ("cut", "relative", "sentence", "shown", "span", "utc", "words"):
+for _name in ("cut", "relative", "sentence", "shown", "span", "words"):
     _templates.filters[_name] = getattr(showing, _name)
+_templates.filters["utc"] = utc_text
 
 
 @dataclass
