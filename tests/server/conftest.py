@@ -1,5 +1,7 @@
+import asyncio
 import time
 from contextlib import ExitStack
+from types import SimpleNamespace
 
 import httpx
 import pytest
@@ -37,6 +39,13 @@ class Served:
             base_url=self.url, headers=headers, trust_env=False, verify=False, timeout=30
         )
         return self._cleanup.enter_context(client)
+
+
+@pytest.fixture(autouse=True)
+def quick_stops(monkeypatch):
+    """Uvicorn sleeps a tenth of a second at each stop, and nearly every test has one."""
+    hasty = vars(asyncio) | {"sleep": lambda seconds: asyncio.sleep(seconds / 50)}
+    monkeypatch.setattr("uvicorn.server.asyncio", SimpleNamespace(**hasty))
 
 
 @pytest.fixture

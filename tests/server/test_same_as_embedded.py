@@ -26,7 +26,6 @@ BORROWED = {
         claim_release_delegate_and_reassign two_who_claim_at_once_get_one_winner
         a_worklist_is_paged_by_priority_and_age who_did_and_who_holds_what_survives_a_migration
     """,
-    "history.test_past": "a_query_on_a_snapshot_and_the_difference_between_two",
 }
 for module, names in BORROWED.items():
     for name in names.split():
