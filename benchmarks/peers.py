@@ -7,6 +7,7 @@ the workflow are outside the clock for all.
 import multiprocessing
 import sys
 import tempfile
+import time
 from pathlib import Path
 from statistics import median
 
@@ -25,31 +26,39 @@ CONTESTANTS = {
 }
 
 
-def turn(name: str, workload: str) -> tuple[float, float]:
-    """Tasks a second, and the share of the time in which Oxigraph was writing."""
+def turn(name: str, workload: str) -> tuple[float, ...]:
+    """Tasks a second. For kgwf also where a task's time went, in seconds."""
     run, tasks = CONTESTANTS[name]
     cases = tasks // TASKS[workload]
     with tempfile.TemporaryDirectory() as folder:
         if not name.startswith("kgwf"):
-            return tasks / run(workload, cases, Path(folder)), 0
+            return (tasks / run(workload, cases, Path(folder)),)
         with _workloads.opened(Path(folder)) as engine:
+            own, everyone = time.thread_time(), time.process_time()
             seconds = _workloads.timed(engine, run, workload, cases)
-            return tasks / seconds, engine._core.store.writing_seconds / seconds
+            own, everyone = time.thread_time() - own, time.process_time() - everyone
+            spent = (own, seconds - own, engine._core.store.writing_seconds, everyone - own)
+            return tasks / seconds, *(each / tasks for each in spent)
 
 
 def compare(workload: str) -> bool:
-    turns: dict[str, list[tuple[float, float]]] = {name: [] for name in CONTESTANTS}
+    turns: dict[str, list[tuple[float, ...]]] = {name: [] for name in CONTESTANTS}
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
         for _ in range(ROUNDS):
             for name in CONTESTANTS:
                 turns[name].append(pool.apply(turn, (name, workload)))
-    rates = {name: median(rate for rate, _ in results) for name, results in turns.items()}
+    rates = {}
     print(f"\n{workload}")
     for name, results in turns.items():
+        rates[name], *spent = map(median, zip(*results, strict=True))
         spread = f"{min(results)[0]:,.0f} to {max(results)[0]:,.0f}"
-        share = median(share for _, share in results)
-        writing = f"; Oxigraph writes for {share:.0%} of the time" if share else ""
-        print(f"  {name:26} {rates[name]:7,.0f} tasks/s  ({spread}{writing})")
+        print(f"  {name:26} {rates[name]:7,.0f} tasks/s  ({spread})")
+        if spent:
+            own, waiting, writing, others = (seconds * 1e6 for seconds in spent)
+            print(f"      a task: the caller computes for {own:.0f} µs and waits for {waiting:.0f}")
+            share = f"{writing * rates[name] / 1e6:.0%} of the time"
+            print(f"      behind it: Oxigraph writes for {writing:.0f} µs, {share};", end=" ")
+            print(f"other threads compute for {others:.0f}")
     spiff, dbos, in_memory, single, many = rates.values()
     ratios = [
         ("one at a time / faster durable peer", single / max(spiff, dbos), 2),

@@ -159,7 +159,8 @@ class _Driver:
             try:
                 self.engine.complete(item.id, actor=self.actor)
             except DataError as refusal:
-                raise DataError(f"{refusal} --auto gives no outputs; run without --auto.") from None
+                said = str(refusal).rstrip(".")
+                raise DataError(f"{said}. --auto gives no outputs; run without --auto.") from None
             except ConflictError:
                 if any(other.id == item.id for other in self.engine.items(case=self.case)):
                     raise

@@ -59,7 +59,7 @@ def allocate(transaction: Transaction, step: Step, item: Activity) -> None:
 def follow_up(transaction: Transaction, step: Step) -> None:
     """Have the queues served for whoever this step has freed, and for what it may have changed."""
     core, case, first = transaction.core, step.case, step.events[0]
-    if any(posting[1] == "holder" for posting in case.postings):
+    if any(posting[1] == "holder" for posting in case.postings) and core.actors.participants:
         transaction.afterwards += (partial(serve, core, each) for each in _freed(core, step))
     if first.type == "TaskAllocated" or first.facts.get("purpose") == LATER:
         return  # serving one item is no reason to try all the others again

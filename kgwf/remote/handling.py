@@ -76,9 +76,11 @@ class Handling:
             self._stop_pending, stops = False, -1
         busy: set[tuple[str, str | None]] = set()
         try:
-            while not self._closed:
+            while True:
                 self._runs[wake] = line = Line()
                 wake.clear()
+                if self._closed:  # asked only now, as `close` may have cut the line before this one
+                    break
                 idle, free = not busy, self._workers - len(busy)
                 if self._stops != stops:
                     if idle:

@@ -167,7 +167,9 @@ def test_stop_ends_a_long_poll_or_else_the_next_work(served, until):
 def test_close_gives_back_the_items_of_running_handlers(served):
     served.load(PAY)
     served.engine.launch("pay")
-    worker, begun, may_end = served.connect("bank", "worker"), threading.Event(), threading.Event()
+    # With a free thread it would be polling, and a poll that is just being cut may get the item.
+    worker = served.connect("bank", "worker", workers=1)
+    begun, may_end = threading.Event(), threading.Event()
 
     @worker.handler("transfer")
     def transfer(item):
