@@ -19,8 +19,7 @@ from kgwf.history.snapshots import Snapshots
 from kgwf.history.verification import verify_case, verify_spec
 from kgwf.history.views import Proof, Removal
 from kgwf.runtime.events import Event
-from kgwf.runtime.parts import plain_id
-from kgwf.runtime.parts import short
+from kgwf.runtime.parts import plain_id, short
 from kgwf.text import utc_text
 from kgwf.values import Iri, decode
 from kgwf.vocab import CASE, LABEL_GRAPH, SPEC, WF
