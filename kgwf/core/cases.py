@@ -13,7 +13,7 @@ from kgwf.store import Store
 from kgwf.values import Iri, decode
 from kgwf.vocab import CASE, STEP, WF
 
-CACHED_CASES = 5_000
+CACHED_CASES = 2_500
 CACHED_ENDED_CASES = 200  # one is often read once more, right after its last step
 
 

@@ -20,9 +20,9 @@ from kgwf.store.journal import Journal
 
 THREAD = "kgwf-store"
 # Sizes are bytes of journal, where a quad takes about 100.
-BATCH_BYTES = 12 * 2**20  # write behind once this much waits,
+BATCH_BYTES = 8 * 2**20  # write behind once this much waits,
 BATCH_SECONDS = 1.0  # or once it has waited this long
-BACKLOG_BYTES = 20 * 2**20  # past this, commits wait for Oxigraph
+BACKLOG_BYTES = 12 * 2**20  # past this, commits wait for Oxigraph
 JOURNAL_BYTES = 128 * 2**20  # past this, flush and cut: it bounds the replay after a crash
 
 
