@@ -109,6 +109,8 @@ def parse_json(text: str) -> Any:
         )
     except json.JSONDecodeError as error:
         reason = error.msg.removesuffix(" at").removesuffix(" starting")
+        if "trailing comma" in reason:  # since Python 3.13, which points at the comma
+            error.pos = len(text) - len(text[error.pos + 1 :].lstrip())
         if text[: error.pos].rstrip().endswith(",") and text.startswith(("}", "]"), error.pos):
             reason = "JSON allows no comma before a closing bracket"
         elif text.startswith(("//", "/*", "#"), error.pos):

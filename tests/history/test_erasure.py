@@ -33,7 +33,10 @@ SECRETS = {
 
 def on_disk(folder, texts):
     files = [p for p in folder.rglob("*") if p.is_file() and "snapshots" not in p.parts]
-    content = b"".join(path.read_bytes() for path in files)
+    try:
+        content = b"".join(path.read_bytes() for path in files)
+    except FileNotFoundError:  # RocksDB has just merged that file into another
+        return on_disk(folder, texts)
     return {text for text in texts if text.encode() in content}
 
 
