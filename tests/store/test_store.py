@@ -264,7 +264,10 @@ def test_compacting_leaves_a_deleted_string_in_no_file(store):
 
     def holders():
         files = (path for path in store.directory.rglob("*") if path.is_file())
-        return [path for path in files if b"zqxjkvbw" in path.read_bytes()]
+        try:
+            return [path for path in files if b"zqxjkvbw" in path.read_bytes()]
+        except FileNotFoundError:  # RocksDB has just merged that file into another
+            return holders()
 
     store.append([Delta("urn:zqxjkvbw", [line(secret)]), Delta(G, [line("kept")])])
     with store.frozen():
