@@ -141,6 +141,7 @@ BASE_TYPES = {XSD + name: XSD + "integer" for name in _INTEGERS.split()} | {
 }
 _READERS = {datatype: read for datatype, _, read in _LITERALS.values()}
 _READERS |= {derived: _READERS[base] for derived, base in BASE_TYPES.items()}
+_INTEGER = f"^^<{XSD}integer>"
 _json_scalar = json.JSONEncoder(ensure_ascii=False).encode
 
 
@@ -158,7 +159,9 @@ def encode(value: Value) -> str:
     """A value as an N-Triples term, which is also a SPARQL term."""
     kind = type(value)
     if kind is Iri:
-        return f"<{value}>"
+        return f"<{value!s}>"
+    if kind is int:
+        return f'"{value}"{_INTEGER}'
     if type(value) is datetime and value.tzinfo is UTC:
         return _encode_utc(value)
     datatype, write, _ = _LITERALS[kind]

@@ -78,9 +78,10 @@ class Transaction:
         sealed, added, removed = seal(case, self.serial, step.events)
         self.sealed.append(sealed)
         case.head = head_lines(case)
-        self.deltas.append(
-            Delta(case.iri, added + case.head, removed + old_head, lasting=sealed.lines)
-        )
+        added.update(case.head)
+        removed.update(old_head)
+        moving = "open" in case.root.facts
+        self.deltas.append(Delta(case.iri, added, removed, True, False, sealed.lines, moving))
         if actor and actor not in core.actors.stored and actor not in self._actors:
             self._actors.add(actor)
             self.deltas.append(core.actors.introduce(actor))

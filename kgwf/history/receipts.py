@@ -72,15 +72,15 @@ def hash_of_lines(lines: Iterable[str]) -> int:
     return sum([int.from_bytes(sha256(line.encode()).digest()) for line in lines])
 
 
-def seal(case: Case, serial: int, events: Sequence[Event]) -> tuple[Sealed, list[str], list[str]]:
+def seal(case: Case, serial: int, events: Sequence[Event]) -> tuple[Sealed, set[str], set[str]]:
     """Move the case's head past events that it has applied; also give the state added and gone."""
-    added = [line for line, came in case.changes.items() if came]
-    removed = [line for line, came in case.changes.items() if not came]
-    case.changes = {}
+    added, removed = case.take_changes()
     before, previous = case.state_hash, case.receipt_hash
     after = f"{(int(before, 16) + hash_of_lines(added) - hash_of_lines(removed)) % 2**256:064x}"
     at = encode(events[0].at)
-    lines = [line for event in events for line in event.lines(case.iri, at)]
+    lines: list[str] = []
+    for event in events:
+        lines += event.lines(case.iri, at)
     lines.sort()
     case.steps += 1
     header = f"kgwf receipt 1\n{case.iri}\n{case.steps}\n{previous}\n{before}\n{after}\n"
@@ -93,7 +93,7 @@ def seal(case: Case, serial: int, events: Sequence[Event]) -> tuple[Sealed, list
 
 
 def head_lines(case: Case) -> list[str]:
-    start = f"<{case.iri}> <{WF}"
+    start = f"<{case.iri!s}> <{WF}"
     return [
         f"{start}head> <{step_iri(case.serial)}>",
         f'{start}steps> "{case.steps}"^^<{XSD}integer>',

@@ -18,7 +18,7 @@ from kgwf.core.viewing import item_view
 from kgwf.errors import DataError, StoreError
 from kgwf.operations import breakers
 from kgwf.operations.commands import command
-from kgwf.operations.shifts import RELAYED, THIS_PROCESS, Job, shifts_of
+from kgwf.operations.shifts import RELAYED, THIS_PROCESS, Job
 from kgwf.runtime import failures
 from kgwf.runtime import items as decide
 from kgwf.runtime.parts import case_id_of
@@ -141,7 +141,7 @@ def take_up_orphans(core: Core) -> None:
     leased = core.indexes.find("worker", THIS_PROCESS)
     if not core.relay:
         leased = leased + core.indexes.find("worker", RELAYED)
-    in_hand = {job.iri for shift in shifts_of(core) for job in shift.jobs}
+    in_hand = {job.iri for shift in core.shifts for job in shift.jobs}
     for iri in [iri for _, iri in leased if iri not in in_hand]:
         lose(core, iri)
 

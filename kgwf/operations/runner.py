@@ -19,7 +19,7 @@ from kgwf.core.transaction import Decision
 from kgwf.core.viewing import item_view
 from kgwf.errors import StoreError
 from kgwf.operations import handlers, leases, requests
-from kgwf.operations.shifts import THIS_PROCESS, Job, Run, Shift, shifts_of
+from kgwf.operations.shifts import THIS_PROCESS, Job, Run, Shift
 from kgwf.runtime import items
 from kgwf.runtime.settle import settle
 from kgwf.runtime.step import Step
@@ -36,7 +36,7 @@ class Runner:
     def __init__(self, core: Core, workers: int) -> None:
         self._core = core
         self._workers = workers
-        self._shifts = shifts_of(core)
+        self._shifts: set[Shift] = core.shifts
         self._quick_calls: dict[str, int] = {}
         self._succeeding: set[str] = set()  # tasks with a breaker, whose last call went well
         self._closed = False

@@ -22,8 +22,10 @@ class Job(NamedTuple):
 
     def is_wanted(self, core: Core) -> bool:
         """It is not, once it has timed out, or been cancelled, suspended or done by hand."""
-        items = (case.activities.get(self.iri) for case in core.sound_cases([self.iri]))
-        return any(item and lease_token(item) == self.lease for item in items)
+        for case in core.sound_cases((self.iri,)):
+            if item := case.activities.get(self.iri):
+                return lease_token(item) == self.lease
+        return False
 
 
 @dataclass(eq=False)
@@ -48,7 +50,3 @@ class Shift:
 
     def is_abandoned(self, core: Core) -> bool:
         return self.calling and not any(job.is_wanted(core) for job in self.jobs)
-
-
-def shifts_of(core: Core) -> set[Shift]:
-    return core.shifts

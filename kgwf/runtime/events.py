@@ -29,27 +29,50 @@ class Event:
 
     def lines(self, case: Iri, at: str) -> list[str]:
         """`at` is the encoded time, which all the events of a step share."""
-        start = f"<{self.id}> <{WF}"
+        id, subject = f"<{self.id!s}>", f"<{self.subject!s}>"  # !s is quicker for an Iri
+        start = f"{id} <{WF}"
         link = "case" if self.subject == case else "item"
         lines = [
-            f"<{self.id}> <{RDF}type> <{WF}{self.type}>",
+            f"{id} <{RDF}type> <{WF}{self.type}>",
             f"{start}at> {at}",
-            f"{start}{link}> <{self.subject}>",
+            f"{start}{link}> {subject}",
         ]
         for fact, value in self.facts.items():
             if fact == "task":
                 # Said once, of the item, so that a query can start from there.
-                lines.append(f"<{self.subject}> <{WF}task> <{value}>")
-                lines.append(f"<{self.subject}> <{WF}case> <{case}>")
+                lines.append(f"{subject} <{WF}task> <{value!s}>")
+                lines.append(f"{subject} <{WF}case> <{case!s}>")
             elif isinstance(value, tuple):
                 lines += (f"{start}{fact}> {encode(each)}" for each in value)
             else:
                 lines.append(f"{start}{fact}> {encode(value)}")
-        for namespace, writes in ((GIVEN, self.given), (SET, self.set)):
-            for name, written in writes.items():
-                term = encode(_UNSET if written is None else written)
-                lines.append(f"<{self.id}> <{namespace}{segment(name)}> {term}")
+        if self.given or self.set:
+            for namespace, writes in ((GIVEN, self.given), (SET, self.set)):
+                for name, written in writes.items():
+                    term = encode(_UNSET if written is None else written)
+                    lines.append(f"{id} <{namespace}{segment(name)}> {term}")
         return lines
+
+
+def usual_tokens(
+    task: Task, facts: Mapping[str, Any], marking: Mapping[str, int] | None, *, ends: bool
+) -> dict[str, int]:
+    """What an event without `wf:tokens` has moved. It spares a quad, and decides nothing.
+
+    With the `marking` before it, the task starts: a token leaves each marked input. If it `ends`,
+    one goes along each flow that it chose, or along all of them.
+    """
+    tokens = {}
+    if marking is not None:
+        for place in task.preset:
+            if place in marking:
+                tokens[place] = -1
+    if ends:
+        chose = facts.get("chose")
+        for flow in task.flows:
+            if chose is None or flow.target in chose:
+                tokens[flow.place] = tokens.get(flow.place, 0) + 1
+    return tokens
 
 
 def event_iri(serial: int, position: int) -> Iri:

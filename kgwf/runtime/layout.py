@@ -15,9 +15,6 @@ class Layout:
         self.written: dict[tuple[str, str], Task] = {}  # by its net's node and its own IRI
         self.net_of: dict[Task, Net] = {}
         self._nets_beside: dict[Task, dict[str, Net]] = {}
-        # Most steps move one token along every arc. Their events leave that unsaid.
-        self.usual_takes: dict[Task, dict[str, int]] = {}
-        self.usual_gives: dict[Task, dict[str, int]] = {}
         self.watches = False  # whether any task has a wf:until
         self.adopt(spec)
 
@@ -45,8 +42,6 @@ class Layout:
                 self.net_of[task] = net
                 self.watches |= task.until is not None
                 self._nets_beside[task] = spec.nets
-                self.usual_takes[task] = dict.fromkeys(task.preset, -1)
-                self.usual_gives[task] = {flow.place: 1 for flow in task.flows}
                 if not task.absorbs and task is not caller:
                     self.written[net.node, task.iri] = self.tasks[task.node] = task
                 elif task.absorbs:

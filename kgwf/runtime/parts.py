@@ -63,7 +63,7 @@ def case_id_of(part_or_case: str) -> str:
 class Part:
     """Each of `facts` is one quad, with the `wf:` term of that name as its predicate."""
 
-    __slots__ = ("data", "facts", "id", "parent", "task")
+    __slots__ = ("data", "facts", "id", "lines", "net", "parent", "task")
 
     def __init__(self, id: Iri, parent: "Activity", task: Task | None = None) -> None:
         self.id = id
@@ -71,6 +71,8 @@ class Part:
         self.task = task
         self.facts: dict[str, Any] = {}
         self.data: dict[str, Value] = {}
+        self.net: Net | None = None  # only an activity runs one
+        self.lines: list[str] | None = None  # as they are stored, where that is known
 
 
 class Activity(Part):
@@ -82,7 +84,6 @@ class Activity(Part):
         "kind",
         "marking",
         "marks",
-        "net",
         "path",
         "results",
         "scope",
@@ -114,7 +115,6 @@ class Activity(Part):
                 self.facts["index"] = index
             self.locate()
         # What it has once it runs a net.
-        self.net: Net | None = None
         self.marking: dict[str, int] = {}
         self.marks: set[tuple[str, str]] = set()  # (a wf: term, a task's name)
         self.by_task: dict[str, Activity] = {}  # the enabled and the busy

@@ -53,9 +53,8 @@ def rebind(case: Case, spec: Spec, renames: Mapping[str, str]) -> None:
     case.put(case.root, "workflow", Iri(spec.root.iri))
     for part in list(case.parts()):
         _revise(case, part, find)
-    for line in case.lines():
-        case.note(line, False)
     for part in case.parts():
+        case.redraft(part)
         if part.task:
             part.task = find.task(part.task)
     for activity in case.activities.values():
@@ -66,8 +65,6 @@ def rebind(case: Case, spec: Spec, renames: Mapping[str, str]) -> None:
         elif activity is case.root:
             _rebind_data(activity, case.spec.root, spec.root)
     case.spec, case.layout = spec, layout_of(spec)
-    for line in case.lines():
-        case.note(line, True)
     for activity in case.activities.values():
         case.put(activity, "readyFor", None)  # its handler may be gone
 

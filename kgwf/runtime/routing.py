@@ -9,7 +9,7 @@ from kgwf.model import Flow, Task
 from kgwf.net.firing import rule_of
 from kgwf.runtime import data, scoping
 from kgwf.runtime.cancelling import cancel_tasks, tokens_moved
-from kgwf.runtime.events import Writes
+from kgwf.runtime.events import Writes, usual_tokens
 from kgwf.runtime.parts import Activity
 from kgwf.runtime.step import Step
 from kgwf.values import Iri, Json, Value
@@ -73,10 +73,11 @@ def way_facts(
     for place, count in rule.gives(task, way.flows, by_split=way.normal).items():
         tokens[place] = tokens.get(place, 0) + count
     facts: dict[str, Any] = {}
-    if taken is not None or tokens != step.case.layout.usual_gives[task]:
-        facts["tokens"] = Json.of({place: count for place, count in tokens.items() if count})
     if way.flows and (task.split != "AND" or not way.normal):
         facts["chose"] = tuple(sorted({Iri(flow.target) for flow in way.flows}))
+    before = None if taken is None else scope.marking
+    if task.absorbs or tokens != usual_tokens(task, facts, before, ends=True):
+        facts["tokens"] = Json.of({place: count for place, count in tokens.items() if count})
     return facts, tokens
 
 

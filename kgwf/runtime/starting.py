@@ -10,7 +10,7 @@ from kgwf.model import START, Moment, Task, Timer
 from kgwf.net.firing import rule_of
 from kgwf.runtime import admission, data, deadlines
 from kgwf.runtime.cancelling import tokens_moved
-from kgwf.runtime.events import Writes
+from kgwf.runtime.events import Writes, usual_tokens
 from kgwf.runtime.incidents import close_incidents, open_incident
 from kgwf.runtime.parts import ENABLED, INCIDENT, Activity
 from kgwf.runtime.step import Step, timer_of
@@ -164,7 +164,7 @@ def _begin(
     if takes is None:
         raise ConflictError(f"the firing rule no longer enables '{activity.path}'")
     tokens = dict(takes)
-    if tokens != step.case.layout.usual_takes[task]:
+    if tokens != usual_tokens(task, facts, scope.marking, ends=False):
         facts["tokens"] = Json.of(tokens)
     step.emit(type, activity, facts, set=inputs)
     tokens_moved(step, scope, tokens, f"'{task.name}' was chosen instead")

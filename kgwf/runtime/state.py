@@ -1,4 +1,9 @@
-"""A case in memory. Every change goes through here, and is noted as the quads that it changes."""
+"""A case in memory. Every change goes through here, and is noted as the quads that it changes.
+
+A part that runs a net may be large, so its changes are noted line by line. Any other is small, and
+often changes several times in a step or ends in it. It is *redrafted*: all of its lines are noted
+as gone, and at the end of the step those that it then has are noted as come.
+"""
 
 import heapq
 from collections.abc import Callable, Iterator
@@ -8,6 +13,7 @@ from typing import Any
 from kgwf.model import Net, Spec
 from kgwf.runtime.layout import layout_of
 from kgwf.runtime.parts import DETACHED, INCIDENT, RESULT, TIMER, UNDO, Activity, Part
+from kgwf.store import NetLines
 from kgwf.values import Iri, Value, encode
 from kgwf.vocab import CASE, RDF, VAR, WF, segment
 
@@ -53,8 +59,9 @@ class Case:
         self.head: list[str] = []  # the above as stored, kept to spare writing it twice
         self.updated_at = _LONG_AGO
         self.instant_timers = 0  # in a row, that were due as soon as they were set
-        # What has changed since the last receipt: each line, and whether it came or went.
-        self.changes: dict[str, bool] = {}
+        # What has changed since the last receipt.
+        self._changes = NetLines()
+        self._drafts: set[Part] = set()
         self.postings: list[Posting] = []
 
     @property
@@ -73,65 +80,84 @@ class Case:
         if "due" in timer.facts:
             heapq.heappush(self._deadlines, (timer.facts["due"], timer.facts["since"], timer.id))
 
-    def note(self, line: str, added: bool) -> None:
-        if self.changes.pop(line, None) is None:
-            self.changes[line] = added
+    def take_changes(self) -> tuple[set[str], set[str]]:
+        """The lines that have come, and those that have gone, since it was last asked."""
+        changes, self._changes = self._changes, NetLines()
+        for part in self._drafts:
+            lines = part_lines(part)
+            changes.add(lines)
+            part.lines = None if part.net else lines
+        self._drafts.clear()
+        return changes.added, changes.removed
+
+    def redraft(self, part: Part) -> None:
+        """Until the step ends, the part may then be changed in any way."""
+        if part not in self._drafts:
+            self._changes.remove(part.lines or part_lines(part))
+            self._drafts.add(part)
+
+    def _replace(self, part: Part, predicate: str, old: Value | None, new: Value | None) -> None:
+        """Call it before the change, for a part that is no draft."""
+        if part.net is None:
+            self.redraft(part)
+            return
+        start = f"<{part.id!s}> <{predicate}> "
+        if old is not None:
+            self._changes.remove((start + encode(old),))
+        if new is not None:
+            self._changes.add((start + encode(new),))
 
     def put(self, part: Part, fact: str, value: Value | None) -> None:
         facts = part.facts
         old = facts.get(fact)
         if old == value:
             return
-        if old is not None:
-            self.note(f"<{part.id}> <{WF}{fact}> {encode(old)}", False)
-            if fact in INDEXED:
-                self.postings.append((False, fact, old, facts["since"], part.id))
+        if part not in self._drafts:
+            self._replace(part, WF + fact, old, value)
+        if old is not None and fact in INDEXED:
+            self.postings.append((False, fact, old, facts["since"], part.id))
         if value is None:
             del facts[fact]
             return
         facts[fact] = value
-        self.note(f"<{part.id}> <{WF}{fact}> {encode(value)}", True)
         if fact in INDEXED:
             self.postings.append((True, fact, value, facts["since"], part.id))
 
     def assign(self, part: Part, name: str, value: Value | None) -> None:
-        start = f"<{part.id}> <{VAR}{segment(name)}> "
-        if (old := part.data.pop(name, None)) is not None:
-            self.note(start + encode(old), False)
+        if part not in self._drafts:
+            self._replace(part, VAR + segment(name), part.data.get(name), value)
+        part.data.pop(name, None)
         if value is not None:
             part.data[name] = value
-            self.note(start + encode(value), True)
 
     def move(self, scope: Activity, tokens: dict[str, int]) -> None:
         places, marking = scope.running_net.places, scope.marking
         for place, change in tokens.items():
-            start = f"<{scope.id}> <{places[place].node}> "
-            if count := marking.pop(place, 0):
-                self.note(start + encode(count), False)
-            if count := count + change:
-                marking[place] = count
-                self.note(start + encode(count), True)
+            old = marking.pop(place, None)
+            if new := (old or 0) + change:
+                marking[place] = new
+            if scope not in self._drafts:
+                self._replace(scope, places[place].node, old, new or None)
 
     def mark(self, scope: Activity, term: str, task: str, present: bool) -> None:
         if ((term, task) in scope.marks) != present:
             scope.marks ^= {(term, task)}
-            node = scope.running_net.tasks[task].node
-            self.note(f"<{scope.id}> <{WF}{term}> <{node}>", present)
+            if scope not in self._drafts:
+                node = Iri(scope.running_net.tasks[task].node)
+                self._replace(scope, WF + term, *((None, node) if present else (node, None)))
 
     def run_net(self, scope: Activity, net: Net | None) -> None:
-        if scope.net:
-            self.move(scope, {place: -count for place, count in scope.marking.items()})
-            for term, task in list(scope.marks):
-                self.mark(scope, term, task, False)
-            self.note(f"<{scope.id}> <{WF}net> <{scope.net.node}>", False)
+        self.redraft(scope)
+        scope.marking.clear()
+        scope.marks.clear()
         scope.net = net
-        if net:
-            self.note(f"<{scope.id}> <{WF}net> <{net.node}>", True)
 
     def add(self, part: Part) -> None:
         """Take in a new part, with the facts that it has been given."""
-        self.link(part)
-        self._note_whole(part, True)
+        if part is not self.root:
+            self.link(part)
+        self._drafts.add(part)
+        self._post_all(part, True)
 
     def link(self, part: Part) -> None:
         parent = part.parent
@@ -162,11 +188,11 @@ class Case:
         else:
             for table in (parent.attached, parent.results, self.timers, self.incidents, self.undos):
                 table.pop(part.id, None)
-        self._note_whole(part, False)
+        self.redraft(part)
+        self._drafts.remove(part)
+        self._post_all(part, False)
 
-    def _note_whole(self, part: Part, added: bool) -> None:
-        for line in part_lines(part):
-            self.note(line, added)
+    def _post_all(self, part: Part, added: bool) -> None:
         facts = part.facts
         for fact in INDEXED.intersection(facts):
             self.postings.append((added, fact, facts[fact], facts["since"], part.id))
@@ -184,19 +210,20 @@ class Case:
 
 
 def part_lines(part: Part) -> list[str]:
-    start = f"<{part.id}> <{WF}"
+    subject = f"<{part.id!s}> <"
+    start = subject + WF
     lines = [f"{start}{fact}> {encode(value)}" for fact, value in part.facts.items()]
     if part.parent is part:
-        lines.append(f"<{part.id}> <{RDF}type> <{WF}Case>")
+        lines.append(f"{subject}{RDF}type> <{WF}Case>")
     else:
-        lines.append(f"{start}parent> <{part.parent.id}>")
+        lines.append(f"{start}parent> <{part.parent.id!s}>")
     if part.task:
         lines.append(f"{start}node> <{part.task.node}>")
     for name, value in part.data.items():
-        lines.append(f"<{part.id}> <{VAR}{segment(name)}> {encode(value)}")
-    if isinstance(part, Activity) and (net := part.net):
+        lines.append(f"{subject}{VAR}{segment(name)}> {encode(value)}")
+    if (net := part.net) and isinstance(part, Activity):
         lines.append(f"{start}net> <{net.node}>")
         for place, count in part.marking.items():
-            lines.append(f"<{part.id}> <{net.places[place].node}> {encode(count)}")
+            lines.append(f"{subject}{net.places[place].node}> {encode(count)}")
         lines += (f"{start}{term}> <{net.tasks[task].node}>" for term, task in part.marks)
     return lines

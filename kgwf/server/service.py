@@ -18,7 +18,6 @@ from kgwf.operations import requests
 from kgwf.operations.leases import wakeful
 from kgwf.operations.methods import Operation
 from kgwf.operations.served import served
-from kgwf.operations.shifts import shifts_of
 from kgwf.server import own_work
 from kgwf.server.credentials import Credentials
 from kgwf.server.feed import Feed
@@ -123,7 +122,7 @@ class Service:
             while monotonic() < give_up and not self.bell.closing:
                 wake.clear()
                 with core.lock:
-                    if all(shift.is_abandoned(core) for shift in shifts_of(core)):
+                    if all(shift.is_abandoned(core) for shift in core.shifts):
                         break
                 wake.wait(give_up - monotonic())
                 count += self.engine.run()

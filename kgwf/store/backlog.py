@@ -4,6 +4,9 @@ from collections.abc import Collection, Iterable
 from itertools import chain
 from typing import NamedTuple
 
+# An open case that has stopped moving may be waiting for its turn among others.
+_IDLE_BATCHES, _IDLE_BYTES = 3, 3 * 2**20
+
 
 class Delta(NamedTuple):
     """A change to one graph: first `clear`, then `removed`, then `added`.
@@ -11,7 +14,8 @@ class Delta(NamedTuple):
     A line is a triple in N-Triples without the final dot, and without blank nodes. `exact` promises
     that added lines are absent and removed ones present, so a line that came and went need never be
     written. Without it, the last operation on a line wins. `lasting` lines are added too, with the
-    promise that only a `clear` will ever remove them.
+    promise that only a `clear` will ever remove them. `moving` hints that the other lines may
+    soon go again.
     """
 
     graph: str
@@ -20,41 +24,72 @@ class Delta(NamedTuple):
     exact: bool = True
     clear: bool = False
     lasting: Collection[str] = ()
+    moving: bool = False
 
 
-class Pending:
-    """What remains to be done to one graph."""
+class NetLines:
+    """Lines that have come and gone, where one that did both is in neither set."""
 
-    __slots__ = ("_terms", "added", "clear", "exact", "fresh", "lasting", "removed")
+    __slots__ = ("added", "removed")
 
-    def __init__(self, clear: bool) -> None:
-        self.clear = clear
+    def __init__(self) -> None:
         self.added: set[str] = set()
         self.removed: set[str] = set()
+
+    def add(self, lines: Collection[str]) -> Collection[str]:
+        """Gives those that had gone before."""
+        self.added.update(lines)
+        return () if self.removed.isdisjoint(lines) else self._cancel(self.removed, lines)
+
+    def remove(self, lines: Collection[str]) -> Collection[str]:
+        """Gives those that had come before."""
+        self.removed.update(lines)
+        return () if self.added.isdisjoint(lines) else self._cancel(self.added, lines)
+
+    def _cancel(self, opposite: set[str], lines: Collection[str]) -> set[str]:
+        undone = opposite.intersection(lines)
+        self.added -= undone
+        self.removed -= undone
+        return undone
+
+
+class Pending(NetLines):
+    """What remains to be done to one graph."""
+
+    __slots__ = ("_terms", "clear", "exact", "idle", "lasting", "moving")
+
+    def __init__(self, clear: bool) -> None:
+        super().__init__()
+        self.clear = clear
         self.lasting: list[str] = []
         self.exact = True
-        self.fresh = True  # it has changed since the last batch
+        self.moving = False
+        self.idle = 0  # batches since it last changed
         self._terms: set[str] | None = None  # kept only for a graph that is asked about
 
-    def merge(self, delta: Delta) -> None:
-        _, added, removed, exact, _, lasting = delta
-        self.fresh = True
+    def merge(self, delta: Delta) -> int:
+        """Gives the length of the lines that need not be written after all."""
+        _, added, removed, exact, _, lasting, self.moving = delta
+        self.idle = 0
         self.lasting += lasting
         # After one inexact delta, a pending line no longer tells what Oxigraph holds.
         self.exact = exact = exact and self.exact
         if self._terms is not None:
             _note_terms(self._terms, added, removed, lasting)
-        if removed:
-            _move(removed, self.added, self.removed, exact)
-        if self.removed:
-            _move(added, self.removed, self.added, exact)
-        else:
-            self.added.update(added)
+        undone = self.remove(removed)
+        if not exact:
+            self.removed.update(undone)
+        restored = self.add(added)
+        if not exact:
+            self.added.update(restored)
+            return 0
+        return 2 * sum(map(len, chain(undone, restored)))
 
     def split(self) -> "Pending":
         """Take out the lasting lines."""
         part = Pending(False)
-        part.lasting, self.lasting, self.fresh, self._terms = self.lasting, [], False, None
+        part.lasting, self.lasting, self._terms = self.lasting, [], None
+        self.idle += 1
         return part
 
     def may_change(self, terms: Iterable[str]) -> bool:
@@ -65,14 +100,6 @@ class Pending:
         return self.clear or self._terms.issuperset(terms)
 
 
-def _move(lines: Collection[str], opposite: set[str], target: set[str], cancel: bool) -> None:
-    undone = opposite.intersection(lines)
-    opposite -= undone
-    target.update(lines)
-    if cancel:
-        target -= undone
-
-
 def _note_terms(terms: set[str], *lines: Iterable[str]) -> None:
     for line in chain(*lines):
         terms.update(line.split(" ", 2))
@@ -81,15 +108,15 @@ def _note_terms(terms: set[str], *lines: Iterable[str]) -> None:
 class Backlog:
     def __init__(self) -> None:
         self.graphs: dict[str, Pending] = {}
-        self.size = 0  # bytes of the commits that went in
-        self.ticket = 0  # the last of them
+        self.size = 0  # bytes that have come in since the last batch, less those undone
+        self.ticket = 0  # the last commit
 
     def merge(self, deltas: Iterable[Delta]) -> None:
         for delta in deltas:
             pending = self.graphs.get(delta.graph)
             if pending is None or delta.clear:
                 pending = self.graphs[delta.graph] = Pending(delta.clear)
-            pending.merge(delta)
+            self.size -= pending.merge(delta)
 
     def take(self, *, whole: bool) -> "Backlog":
         """Take out a batch to write.
@@ -100,8 +127,13 @@ class Backlog:
         batch = Backlog()
         batch.graphs, batch.ticket = self.graphs, self.ticket
         self.graphs, self.size = {}, 0
+        room = _IDLE_BYTES
         for graph, pending in () if whole else batch.graphs.items():
-            if pending.fresh and pending.lasting and pending.exact and not pending.clear:
+            if pending.moving and pending.exact and not pending.clear:
+                if pending.idle:
+                    room -= sum(map(len, chain(pending.added, pending.removed)))
+                    if room < 0 or pending.idle > _IDLE_BATCHES:
+                        continue
                 self.graphs[graph], batch.graphs[graph] = pending, pending.split()
         self.ticket = self.ticket if self.graphs else 0
         return batch

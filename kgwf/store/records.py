@@ -28,7 +28,7 @@ class Frame(NamedTuple):
 
 def encode(deltas: Iterable[Delta]) -> bytes:
     lines: list[str] = []
-    for graph, added, removed, _, clear, lasting in deltas:
+    for graph, added, removed, _, clear, lasting, _ in deltas:
         lines.append(f"{len(added) + len(lasting)} {len(removed)} {clear:d} {graph}")
         lines += added
         lines += lasting

@@ -19,7 +19,7 @@ from kgwf.store.folder import damaged
 from kgwf.store.journal import Journal
 
 THREAD = "kgwf-store"
-# Sizes are bytes of journal, where a quad takes about 100.
+# Sizes are bytes of text, where a quad takes about 100.
 BATCH_BYTES = 8 * 2**20  # write behind once this much waits,
 BATCH_SECONDS = 1.0  # or once it has waited this long
 BACKLOG_BYTES = 12 * 2**20  # past this, commits wait for Oxigraph
@@ -97,7 +97,7 @@ class Writer:
                 self._eased.wait()
             self.check()
             backlog = self._backlog
-            waiting = backlog.size
+            idle, waiting = not backlog.ticket, backlog.size
             try:
                 ticket = backlog.ticket = self.journal.add(payload)
                 backlog.merge(deltas)
@@ -105,7 +105,7 @@ class Writer:
                 self.fail(error)
                 raise
             backlog.size += len(payload)
-            if not waiting or waiting < BATCH_BYTES <= backlog.size:
+            if idle or waiting < BATCH_BYTES <= backlog.size:
                 if self._thread is None:
                     self._thread = threading.Thread(target=self._run, name=THREAD, daemon=True)
                     self._thread.start()

@@ -45,7 +45,7 @@ def _enabled(case: Case, activity: Activity, event: Event) -> None:
 
 def _take_tokens(case: Case, activity: Activity, event: Event) -> None:
     if activity.in_flow:
-        move(case, activity.scope, event, case.layout.usual_takes[activity.task])
+        move(case, activity.scope, event, starts=True)
     case.put(activity, "status", STARTED)
 
 
@@ -102,7 +102,7 @@ def _completed(case: Case, activity: Activity, event: Event) -> None:
         return
     if activity.in_flow:
         write(case, scope, event.set)
-        move(case, scope, event, case.layout.usual_gives[task])
+        move(case, scope, event, ends=True)
     elif activity.is_instance:
         _count_instance(case, activity, event)
     elif "undoes" in activity.facts:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 
 from kgwf.runtime import scoping
-from kgwf.runtime.events import Event, Writes
+from kgwf.runtime.events import Event, Writes, usual_tokens
 from kgwf.runtime.parts import Activity, Part
 from kgwf.runtime.state import Case
 from kgwf.values import Iri
@@ -37,9 +37,14 @@ def write(case: Case, scope: Activity, writes: Writes) -> None:
         case.assign(scoping.holder(case, scope, name), name, value)
 
 
-def move(case: Case, scope: Activity, event: Event, usual: dict[str, int]) -> None:
-    tokens = event.facts.get("tokens")
-    case.move(scope, json.loads(tokens.text) if tokens else usual)
+def move(
+    case: Case, scope: Activity, event: Event, *, starts: bool = False, ends: bool = False
+) -> None:
+    if tokens := event.facts.get("tokens"):
+        case.move(scope, json.loads(tokens.text))
+    elif task := event.task:
+        before = scope.marking if starts else None
+        case.move(scope, usual_tokens(task, event.facts, before, ends=ends))
 
 
 def attach(case: Case, part: Part, kind: Iri, event: Event, *facts: str) -> None:

@@ -9,13 +9,12 @@ from kgwf.runtime.parts import Activity
 from kgwf.runtime.rebinding import rebind
 from kgwf.runtime.state import Case
 from kgwf.values import Iri
-from kgwf.vocab import RDF, WF
 
 
 @applies("CaseLaunched", "CaseScheduled")
 def _launched(case: Case, root: Activity, event: Event) -> None:
     if not root.facts:
-        case.note(f"<{root.id}> <{RDF}type> <{WF}Case>", True)
+        case.add(root)
         case.put(root, "since", event.id)
         case.put(root, "spec", event.facts["version"])
         case.put(root, "workflow", Iri(case.spec.root.iri))
@@ -90,7 +89,7 @@ def _data_set(case: Case, activity: Activity, event: Event) -> None:
 def _routed(case: Case, scope: Activity, event: Event) -> None:
     event.task = case.layout.written.get((scope.running_net.node, event.facts.get("router", "")))
     write(case, scope, event.set)
-    move(case, scope, event, {})
+    move(case, scope, event, starts=True, ends=True)
 
 
 @applies("JoinHeld", "JoinReleased")
