@@ -4,12 +4,13 @@ import time
 from itertools import pairwise
 from pathlib import Path
 
-from _peers import INVOICE, OUTPUTS, STEPS
+from _peers import OUTPUTS, STEPS
 
 from kgwf import Engine
 
 TASKS = {"sequence": STEPS, "invoice": 5}
 IN_FLIGHT = 1_000
+INVOICE = {"amount": 5000}  # its other variables have defaults
 PREFIXES = """
 @prefix wf:  <https://w3id.org/kgwf#> .
 @prefix xsd: <http://www.w3.org/2001/XMLSchema#> .

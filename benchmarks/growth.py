@@ -37,10 +37,11 @@ def peak_megabytes() -> float:
 
 
 def fill(folder: Path, workload: str, cases: int) -> tuple[float, float]:
-    """Quads and bytes for each task."""
+    """For each task: the quads in the cases' graphs, and the bytes of the whole store."""
     with _workloads.opened(folder) as engine:
         in_flight(engine, workload, cases)
-        quads = engine.query("SELECT (COUNT(*) AS ?n) { GRAPH ?g { ?s ?p ?o } }")[0]["n"]
+        of_cases = "SELECT (COUNT(*) AS ?n) { ?case a wf:Case GRAPH ?case { ?s ?p ?o } }"
+        quads = engine.query(of_cases)[0]["n"]
     size = sum(file.stat().st_size for file in (folder / "store").rglob("*") if file.is_file())
     return quads / (cases * TASKS[workload]), size / (cases * TASKS[workload])
 

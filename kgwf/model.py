@@ -6,6 +6,7 @@ Within a net, tasks and places go by name.
 
 from dataclasses import dataclass, field
 from datetime import date, datetime, time, timedelta
+from functools import cached_property
 from typing import Literal
 
 from kgwf.expressions.base import Expression, Update
@@ -212,7 +213,7 @@ class Task:
     checks: tuple[Check, ...] = ()
     rules: dict[str, str] = field(default_factory=dict)  # see Spec.rules
 
-    @property
+    @cached_property
     def eager(self) -> bool:
         """Whether it fires as soon as it can, ahead of any rival."""
         if self.awaits or self.until:

@@ -160,6 +160,8 @@ def encode(value: Value) -> str:
     kind = type(value)
     if kind is Iri:
         return f"<{value!s}>"
+    if type(value) is str and '"' not in value and "\\" not in value and value.isprintable():
+        return f'"{value}"'
     if kind is int:
         return f'"{value}"{_INTEGER}'
     if type(value) is datetime and value.tzinfo is UTC:

@@ -13,6 +13,8 @@ from kgwf.vocab import STEP, WF, XSD
 
 ActorNames = Callable[[Iri], str]
 
+_digest = type(sha256()).digest
+
 _ACTIONS = {
     "CaseLaunched": "launch",
     "CaseScheduled": "schedule",
@@ -69,7 +71,7 @@ def step_iri(serial: int) -> str:
 
 def hash_of_lines(lines: Iterable[str]) -> int:
     """A sum, so that a step costs what it changes and not what the case holds."""
-    return sum([int.from_bytes(sha256(line.encode()).digest()) for line in lines])
+    return sum(map(int.from_bytes, map(_digest, map(sha256, map(str.encode, lines)))))
 
 
 def seal(case: Case, serial: int, events: Sequence[Event]) -> tuple[Sealed, set[str], set[str]]:

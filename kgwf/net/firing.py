@@ -82,6 +82,12 @@ class FiringRule:
         self.readers: Mapping[str, tuple[Task, ...]] = {p: tuple(t) for p, t in readers.items()}
         self.rank: Mapping[str, int] = {t.name: n for n, t in enumerate(self._in_order(net))}
         self.or_joins = tuple(task for task in net.tasks.values() if task.join == "OR")
+        # The tasks whose start can change what another may do.
+        self.noticed = {
+            task
+            for task, places in self._reads.items()
+            if self.or_joins or task.debts or any(len(readers[place]) > 1 for place in places)
+        }
 
         widths = (len(places) + len(task.flows) for task, places in self._reads.items())
         memo = lru_cache(4 * len(net.tasks) + _MEMO_CELLS // max((10, *widths)))

@@ -2,6 +2,7 @@
 
 from functools import partial
 from itertools import islice
+from operator import itemgetter
 
 from kgwf.core.core import Core
 from kgwf.core.transaction import Transaction
@@ -16,6 +17,7 @@ from kgwf.vocab import ENGINE_GRAPH, OWN, segment
 
 OFFERS = ("TaskEnabled", "TaskReleased", "TaskRetried")
 LATER = "resume offer"  # the purpose of a timer
+_FACT = itemgetter(1)  # of a posting
 _WIDEN = ("CaseResumed", "TaskResumed", "ParticipantRecruited", "CaseMigrated")
 
 
@@ -59,11 +61,12 @@ def allocate(transaction: Transaction, step: Step, item: Activity) -> None:
 def follow_up(transaction: Transaction, step: Step) -> None:
     """Have the queues served for whoever this step has freed, and for what it may have changed."""
     core, case, first = transaction.core, step.case, step.events[0]
-    if any(posting[1] == "holder" for posting in case.postings) and core.actors.participants:
+    if "holder" in map(_FACT, case.postings) and core.actors.participants:
         transaction.afterwards += (partial(serve, core, each) for each in _freed(core, step))
     if first.type == "TaskAllocated" or first.facts.get("purpose") == LATER:
         return  # serving one item is no reason to try all the others again
-    if first.type in _WIDEN or any(_varies(step, h) for h in core.indexes["queuedFor"]):
+    queues = core.indexes["queuedFor"]
+    if first.type in _WIDEN or (queues and any(_varies(step, heading) for heading in queues)):
         for item in [a for a in case.activities.values() if "queuedFor" in a.facts]:
             transaction.afterwards.append(partial(_serve_item, core, item.id))
 

@@ -26,7 +26,8 @@ def _after_step(transaction: Transaction, step: Step) -> None:
             if step.touched:
                 settle(step)
             seen += 1
-        messages.deliver_kept(transaction, step)
+        if case.layout.awaits:
+            messages.deliver_kept(transaction, step)
         if case.layout.watches:
             conditions.review(step)
         if seen == len(events):

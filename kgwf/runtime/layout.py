@@ -16,6 +16,7 @@ class Layout:
         self.net_of: dict[Task, Net] = {}
         self._nets_beside: dict[Task, dict[str, Net]] = {}
         self.watches = False  # whether any task has a wf:until
+        self.awaits = False  # or a wf:awaits
         self.adopt(spec)
 
     def adopt(self, spec: Spec) -> Task:
@@ -41,6 +42,7 @@ class Layout:
             for task in (*net.tasks.values(), *([caller] if net is root else [])):
                 self.net_of[task] = net
                 self.watches |= task.until is not None
+                self.awaits |= task.awaits is not None
                 self._nets_beside[task] = spec.nets
                 if not task.absorbs and task is not caller:
                     self.written[net.node, task.iri] = self.tasks[task.node] = task

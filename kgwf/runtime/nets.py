@@ -24,7 +24,8 @@ def advance(step: Step, scope: Activity, asked: set[str]) -> None:
     ends_at_once = net.termination != "implicit"
     while not (ends_at_once and END in scope.marking):
         # A token anywhere before an OR-join may change its answer.
-        asked.update(task.name for task in rule.or_joins)
+        for join in rule.or_joins:
+            asked.add(join.name)
         if not _fire_one(step, scope, rule, asked):
             break
         asked |= step.touched.pop(scope, set())
@@ -55,6 +56,8 @@ def _takes(scope: Activity, rule: FiringRule, task: Task) -> Mapping[str, int] |
 def _fire_one(step: Step, scope: Activity, rule: FiringRule, asked: set[str]) -> bool:
     tasks = scope.running_net.tasks
     eager = [name for name in asked if tasks[name].eager and name not in scope.by_task]
+    if not eager:
+        return False
     for name in sorted(eager, key=rule.rank.__getitem__):
         task = tasks[name]
         takes = _takes(scope, rule, task)

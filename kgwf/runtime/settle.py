@@ -6,6 +6,8 @@ from kgwf.runtime.step import Step
 
 
 def settle(step: Step) -> None:
+    if not step.touched:
+        return
     # Depth first, so that a runaway recursion meets its limit before it has spread.
     stack: list[Activity] = []
     asked: dict[Activity, set[str]] = {}

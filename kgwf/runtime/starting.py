@@ -160,14 +160,16 @@ def _begin(
     if not activity.in_flow:
         step.emit(type, activity, facts, set=inputs)
         return
-    takes = rule_of(scope.running_net).takes(task, scope.marking)
+    rule = rule_of(scope.running_net)
+    takes = rule.takes(task, scope.marking)
     if takes is None:
         raise ConflictError(f"the firing rule no longer enables '{activity.path}'")
     tokens = dict(takes)
     if tokens != usual_tokens(task, facts, scope.marking, ends=False):
         facts["tokens"] = Json.of(tokens)
     step.emit(type, activity, facts, set=inputs)
-    tokens_moved(step, scope, tokens, f"'{task.name}' was chosen instead")
+    if task in rule.noticed or step.case.incidents:
+        tokens_moved(step, scope, tokens, f"'{task.name}' was chosen instead")
 
 
 def too_deep(activity: Activity) -> str | None:

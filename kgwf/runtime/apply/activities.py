@@ -37,7 +37,8 @@ def create(case: Case, event: Event) -> Activity:
 
 @applies("TaskEnabled", "ActivityEnabled", "TaskProposed")
 def _enabled(case: Case, activity: Activity, event: Event) -> None:
-    case.put(activity, "pending", event.type == "TaskProposed" or None)
+    if event.type == "TaskProposed" or "pending" in activity.facts:
+        case.put(activity, "pending", event.type == "TaskProposed" or None)
     assign(case, activity, event.set)
     if "undoes" in event.facts:
         case.put(case.undos[event.facts["undoes"]], "undoneBy", activity.id)
