@@ -49,8 +49,8 @@ class Template:
         for index, token in enumerate(tokens):
             second, previous, _, following = keys[index : index + 4]
             brace = braces[-1]
-            if token.key in ("CONSTRUCT", "INSERT", "DELETE"):
-                is_template = True  # also the next brace of the short forms, which is both
+            if token.key == "CONSTRUCT":
+                is_template = True  # also the next brace of the short form, which is both
             elif token.key == "{":
                 braces.append(self._open(token, previous, following, brace, is_template))
                 is_template = False

@@ -1,6 +1,6 @@
-"""Whether Oxigraph parses a text, and does so without certain keywords. Nothing is run.
+"""Whether Oxigraph parses a text, and does so without the keyword SERVICE. Nothing is run.
 
-SERVICE and LOAD make HTTP calls and cannot be switched off. Any second parser would differ from
+SERVICE makes HTTP calls and cannot be switched off. Any second parser would differ from
 Oxigraph's somewhere (it reads `sErViCem:s{}` as SERVICE), so Oxigraph's own decides: it is given
 the text with every occurrence of the forbidden word misspelt. In a string, comment, IRI or name
 that does no harm. As a keyword it no longer parses.
@@ -15,44 +15,30 @@ from pyoxigraph import Store
 from kgwf.expressions.tokens import Fault, Token
 from kgwf.text import brief, suggest
 
-_OFFLINE = "is not allowed: kgwf never reaches the network. Load the data instead"
-_NOT_IN_QUERY = {"SERVICE": _OFFLINE}
-_NOT_IN_UPDATE = (
-    dict.fromkeys(("SERVICE", "LOAD"), _OFFLINE)
-    | dict.fromkeys(("GRAPH", "WITH", "USING"), "is not allowed: an update cannot choose its graph")
-    | dict.fromkeys(
-        ("CLEAR", "DROP", "CREATE", "ADD", "MOVE", "COPY"), "is not allowed: use INSERT or DELETE"
-    )
-)
+_FORBIDDEN = "service"
 # Oxigraph reports how far it looked, which is up to a keyword's length past a fault.
 _GAP = " " * 20
 
 
-def check_syntax(
-    text: str, tokens: Sequence[Token], prefixes: Mapping[str, str], *, update: bool = False
-) -> None:
-    """Raise a Fault if a scanned query or update doesn't parse, or has a forbidden keyword."""
-    forbidden = _NOT_IN_UPDATE if update else _NOT_IN_QUERY
+def check_syntax(text: str, tokens: Sequence[Token], prefixes: Mapping[str, str]) -> None:
+    """Raise a Fault if a scanned query doesn't parse, or has the keyword SERVICE."""
     last = tokens[-1]
-    if update:
-        ending = f"{'' if last.key == ';' else ';'} CLEAR{_GAP}ALL{_GAP}"
-    else:
-        ending = _GAP if (last.key, last.context) == ("}", "data") else f"VALUES(){{{_GAP}}}"
-    # Names of prefixes may hold a forbidden word too, and must change along with the text.
-    *names, misspelt = _misspell(" ".join([*prefixes, text]), forbidden).split(" ", len(prefixes))
+    ending = _GAP if (last.key, last.context) == ("}", "data") else f"VALUES(){{{_GAP}}}"
+    # Names of prefixes may hold the forbidden word too, and must change along with the text.
+    *names, misspelt = _misspell(" ".join([*prefixes, text])).split(" ", len(prefixes))
     renamed = dict(zip(names, prefixes.values(), strict=True))
-    if not _failure(misspelt, ending, renamed, update):
+    if not _failure(misspelt, ending, renamed):
         return
 
     # That was the verdict. The rest only finds words for it.
-    _blame_words(tokens, prefixes, forbidden)
+    _blame_words(tokens, prefixes)
     lines, starts = [""], [tokens[0]]
     for previous, token in pairwise([tokens[0], *tokens]):
         if previous.end < token.start:
             lines.append("")
             starts.append(token)
         lines[-1] += misspelt[token.start : token.end].replace("\n", " ")
-    line, expected = _failure(f"{_GAP}\n".join(lines) + _GAP, ending, renamed, update) or (1, "")
+    line, expected = _failure(f"{_GAP}\n".join(lines) + _GAP, ending, renamed) or (1, "")
     # Amid the lists of what it expected, Oxigraph has sentences for faults of meaning.
     sentence = re.search(r"\b[A-Z][A-Za-z]* [A-Za-z]+ [A-Za-z]+ [A-Za-z][^,]*", expected)
     if line > len(lines):
@@ -64,17 +50,14 @@ def check_syntax(
     raise Fault(start, f"not valid SPARQL at {found}{': ' + sentence[0] if sentence else ''}")
 
 
-def _failure(
-    text: str, ending: str, prefixes: Mapping[str, str], update: bool
-) -> tuple[int, str] | None:
+def _failure(text: str, ending: str, prefixes: Mapping[str, str]) -> tuple[int, str] | None:
     """The line at which parsing fails and what was expected there; None if the text is valid.
 
     pyoxigraph cannot just parse, and its planning alone takes minutes for a long pattern. So the
     text gets a last clause and then a stray mark: it is valid if the end was expected at the mark.
     """
-    store = Store()
     try:
-        (store.update if update else store.query)(f"{text}\n{ending}!", prefixes=dict(prefixes))
+        Store().query(f"{text}\n{ending}!", prefixes=dict(prefixes))
     except SyntaxError as error:
         found = re.match(r"error at (\d+):(\d+): expected (.*)", str(error), re.DOTALL)
         if found:
@@ -87,17 +70,15 @@ def _failure(
     return 1, ""
 
 
-def _blame_words(
-    tokens: Sequence[Token], prefixes: Collection[str], forbidden: Mapping[str, str]
-) -> None:
+def _blame_words(tokens: Sequence[Token], prefixes: Collection[str]) -> None:
     known = set(prefixes)
     keys = ["", *(token.key for token in tokens), ""]
     for token, previous, following in zip(tokens, keys, keys[2:], strict=False):
         prefix = token.text.partition(":")[0]
         glued = token.kind == "name" and following == "{" and previous not in ("GRAPH", "FROM")
-        for word, reason in forbidden.items():
-            if token.key == word or (glued and word in prefix.upper()):
-                raise Fault(token.start, f"{word} {reason}")
+        if token.key == "SERVICE" or (glued and "SERVICE" in prefix.upper()):
+            reason = "kgwf never reaches the network. Load the data instead"
+            raise Fault(token.start, f"SERVICE is not allowed: {reason}")
         if token.kind == "name" and previous == "PREFIX":
             known.add(prefix)
         elif token.kind == "name" and prefix not in known:
@@ -110,21 +91,17 @@ def unknown_prefix(token: Token, known: Iterable[str]) -> Fault:
     return Fault(token.start, f"unknown prefix {brief(prefix + ':')}.{hint}")
 
 
-def _misspell(text: str, words: Collection[str]) -> str:
-    # Words may overlap, and changing one may spell another: repeat until none is left.
-    for _ in range(len(words) + 2):
-        folded = text.lower()
-        found = [word.lower() for word in words if word.lower() in folded]
-        if not found:
+def _misspell(text: str) -> str:
+    # Changing the word may spell it anew with the letters beside it: repeat until none is left.
+    for _ in range(3):
+        if _FORBIDDEN not in text.lower():
             return text
-        for word in found:
-            text = _misspell_word(text, word)
+        text = _misspell_word(text, _FORBIDDEN)
     raise Fault(0, "the text has too many near misses of keywords to be checked")
 
 
 def _misspell_word(text: str, word: str) -> str:
-    # The new spelling is one that the text lacks, so that different names stay different. It
-    # differs by a hex digit, so that an escape such as %ADd stays valid.
+    # The new spelling is one that the text lacks, so that different names stay different.
     folded = text.lower()
     for at in range(len(word)):
         before, old, after = word[:at], word[at], word[at + 1 :]

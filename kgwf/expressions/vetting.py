@@ -1,4 +1,4 @@
-"""Checks on queries and updates that users wrote, before they reach a store."""
+"""Checks on queries that users wrote, before they reach a store."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -12,8 +12,18 @@ from kgwf.text import place
 from kgwf.values import Value
 
 _QUERY_FORMS = ("SELECT", "ASK", "CONSTRUCT", "DESCRIBE")
-_UPDATE_FORMS = ("INSERT", "DELETE", "WITH", "LOAD")
-_UPDATE_FORMS_ON_GRAPHS = ("CLEAR", "DROP", "CREATE", "ADD", "MOVE", "COPY")
+_UPDATE_FORMS = (
+    "INSERT",
+    "DELETE",
+    "WITH",
+    "LOAD",
+    "CLEAR",
+    "DROP",
+    "CREATE",
+    "ADD",
+    "MOVE",
+    "COPY",
+)
 
 
 def vet_query(text: str) -> None:
@@ -21,7 +31,7 @@ def vet_query(text: str) -> None:
     with _placed(text):
         tokens = _tokens(text)
         form = _form(tokens)
-        if form.key in _UPDATE_FORMS + _UPDATE_FORMS_ON_GRAPHS:
+        if form.key in _UPDATE_FORMS:
             reason = f"{form.key} is an update, but queries are read-only"
             raise Fault(form.start, f"{reason}. Use SELECT, ASK, CONSTRUCT or DESCRIBE")
         if form.key not in _QUERY_FORMS:
@@ -29,18 +39,8 @@ def vet_query(text: str) -> None:
         check_syntax(text, tokens, vocab.PREFIXES)
 
 
-def vet_update(text: str) -> None:
-    """Raise a QueryError unless this only inserts and deletes in the graph that it is run on."""
-    with _placed(text):
-        tokens = _tokens(text)
-        form = _form(tokens)
-        if form.key not in _UPDATE_FORMS + _UPDATE_FORMS_ON_GRAPHS:
-            raise Fault(form.start, "expected an update: INSERT or DELETE")
-        check_syntax(text, tokens, vocab.PREFIXES, update=True)
-
-
 def bind(query: str, parameters: Mapping[str, Value]) -> str:
-    """A query or update in which the named variables have these values, wherever they occur."""
+    """A query in which the named variables have these values, wherever they occur."""
     with _placed(query):
         return Template(query, _tokens(query)).fill(parameters)
 

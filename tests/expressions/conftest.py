@@ -25,6 +25,9 @@ class World:
     def ask(self, query):
         return bool(self.store.query(query))
 
+    def rows(self, query):
+        return list(self.store.query(query))
+
     def timer(self, task):
         return {"approve": "expired"}.get(task, "dormant")
 

@@ -16,7 +16,7 @@ from kgwf.datatypes import canonical
 from kgwf.errors import ExpressionError, QueryError
 from kgwf.expressions import FUNCTIONS, compile_expression
 from kgwf.expressions.functions import BUILT_INS, CASTS
-from kgwf.expressions.vetting import bind, vet_query, vet_update
+from kgwf.expressions.vetting import bind, vet_query
 from kgwf.values import Duration, Iri, Json, Xml, decode, encode
 
 ROUNDS = 1500 * int(os.environ.get("KGWF_FUZZ", "1"))
@@ -84,14 +84,11 @@ def test_vetting_agrees_with_the_store_on_damaged_queries():
         "SELECT ?s (COUNT(*) AS ?n) { ?s wf:a/wf:b* (1 <a:b>), [ a 'x'@en ] } GROUP BY ?s",
         "ASK { FILTER(?a<?b&&?c>1) OPTIONAL { ?s wf:service '''x''' } VALUES ?s { 1 } } # service",
         "CONSTRUCT { ?s a <<( ?s a 1.5e3 )>> } { { SELECT * { ?s ?p ?o {| a ?t |} } } } LIMIT 1",
-        "DELETE { ?s wf:add ?o } INSERT { ?s wf:graph 1 } WHERE { ?s ?p ?o }",
     ]
     for _ in range(ROUNDS):
-        source = rng.choice(texts)
-        text, store = damaged(rng, source), ox.Store()
-        vet, run = (vet_update, store.update) if "INSERT" in source else (vet_query, store.query)
+        text, run = damaged(rng, rng.choice(texts)), ox.Store().query
         try:
-            vet(text)
+            vet_query(text)
         except QueryError:
             continue
         accepted += 1

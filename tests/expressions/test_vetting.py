@@ -8,8 +8,9 @@ import pyoxigraph as ox
 import pytest
 
 from kgwf import limits
-from kgwf.errors import QueryError
-from kgwf.expressions.vetting import bind, vet_query, vet_update
+from kgwf.errors import ExpressionError, QueryError
+from kgwf.expressions.graphs import GraphUpdate
+from kgwf.expressions.vetting import bind, vet_query
 from kgwf.values import Iri
 
 EX = "PREFIX ex: <https://example.org/> "
@@ -58,8 +59,8 @@ def test_service_is_refused_however_it_is_written(listener, pattern):
     requests.clear()
     with pytest.raises(QueryError, match="SERVICE"):
         vet_query(query)
-    with pytest.raises(QueryError, match="SERVICE"):
-        vet_update(query.replace("ASK", "INSERT {} WHERE"))
+    with pytest.raises(ExpressionError, match="SERVICE"):
+        GraphUpdate(query.replace("ASK", "INSERT {} WHERE"), {}, ())
     assert not requests
     with suppress(OSError, RuntimeError):
         ox.Store().query(query)
@@ -147,26 +148,27 @@ threading.Thread(target=run).start()
     [
         ("LOAD <URL>", "LOAD"),
         ("PREFIX m: <URL> INSERT DATA {} ; LOADm:x", "LOADm"),
-        ("INSERT DATA { GRAPH <a:g> { <a:s> <a:p> 1 } }", "GRAPH"),
-        ("PREFIX m: <a:> PREFIX graphm: <a:> INSERT DATA { graphm:g { m:s m:p 1 } }", "GRAPH"),
+        ("INSERT DATA { GRAPH <a:g> { <a:s> <a:p> 1 } }", "not valid"),
+        ("PREFIX m: <a:> PREFIX graphm: <a:> INSERT DATA { graphm:g { m:s m:p 1 } }", "not valid"),
         ("WITH <a:g> DELETE { ?s ?p ?o } WHERE { ?s ?p ?o }", "WITH"),
         ("DELETE { ?s ?p ?o } USING <a:g> WHERE { ?s ?p ?o }", "USING"),
         *((f"INSERT DATA {{}} ; {word} GRAPH <a:g>", word) for word in ("CLEAR", "DROP", "CREATE")),
         *((f"{word} DEFAULT TO <a:g>", word) for word in ("ADD", "MOVE", "COPY")),
-        ("SELECT * {}", "expected an update"),
+        ("SELECT * {}", "SELECT is not allowed"),
     ],
 )
 def test_refused_update(listener, update, reason):
     url, requests = listener
     requests.clear()
-    with pytest.raises(QueryError, match=reason):
-        vet_update(update.replace("URL", url))
+    with pytest.raises(ExpressionError, match=reason):
+        GraphUpdate(update.replace("URL", url), {}, ())
     assert not requests
 
 
-def test_an_update_may_mention_the_forbidden_words():
-    update = EX + r"INSERT { ?graph ex:address 'load \uADD0 with', ex:%ADdrop } WHERE {} ;"
-    assert vet_update(update) is None
+def test_an_update_may_mention_the_forbidden_words(world):
+    update = GraphUpdate(EX + "INSERT { ex:graph ex:service 'load with' } WHERE {} ;", {}, ())
+    [(inserts, triple)] = update.changes({}, world)
+    assert (inserts, triple.object.value) == (True, "load with")
 
 
 @pytest.mark.parametrize(
@@ -191,13 +193,6 @@ def test_bind(world, query, expected):
 
 def test_bind_puts_values_before_the_pattern():
     assert bind("ASK { ?a ?b ?c }", {"a": "x"}) == 'ASK { VALUES (?a) {("x")}  ?a ?b ?c }'
-
-
-def test_bind_an_update(world):
-    update = "DELETE WHERE { ?who ex:name ?o } ; INSERT { ?who ex:name ?new } WHERE {}"
-    world.store.update(bind(EX + update, {"who": ACME, "new": '" } ;'}))
-    names = world.store.query(EX + "SELECT ?o { ?s ex:name ?o } ORDER BY ?o")
-    assert [name.value for (name,) in names] == ['" } ;', "Bolt"]
 
 
 def test_bind_refuses_what_is_no_iri():
