@@ -30,7 +30,7 @@ COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
 }
 # Pairs of types that Python compares just as SPARQL does.
 PLAIN_PAIRS = frozenset(
-    [(kind, kind) for kind in (str, bool, int, Decimal, float, date, datetime)]
+    [(kind, kind) for kind in (str, bool, int, Decimal, float, date)]
     + [(int, Decimal), (Decimal, int)]
 )
 
@@ -39,7 +39,6 @@ _ON_DECIMALS = {"+": _EXACT.add, "-": _EXACT.subtract, "*": _EXACT.multiply, "/"
 _ON_OTHERS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
 _BITS = 16_384  # of a number on the way to a result
 _ANY_DAY = date(2000, 1, 2)
-# XML Schema orders two durations if they end in the same order from each of these.
 _CASTS: dict[type, str] = {
     int: "integer",
     Decimal: "decimal",
@@ -47,6 +46,7 @@ _CASTS: dict[type, str] = {
     date: "date",
     datetime: "dateTime",
 }
+# XML Schema orders two durations if they end in the same order from each of these.
 _ORIGINS = [datetime(*day, 1) for day in ((1696, 9), (1697, 2), (1903, 3), (1903, 7))]
 
 
@@ -77,6 +77,8 @@ def compare(sign: str, left: Any, right: Any) -> bool:
         return test(float(left), float(right)) if float in kinds else test(left, right)
     if kinds <= {str, Xml} or (type(left), type(right)) in PLAIN_PAIRS:
         return test(left, right)
+    if kinds == {datetime}:
+        return test(_zoned(left), _zoned(right))
     if kinds == {time} and (left.tzinfo is None) == (right.tzinfo is None):
         return test(left, right)
     if kinds == {Duration}:
@@ -96,6 +98,11 @@ def compare(sign: str, left: Any, right: Any) -> bool:
         hint = f". Convert the string with xsd:{cast}()"
     verb = "order" if ordering and len(kinds) == 1 else "compare"
     raise ValueError(f"cannot {verb} {describe(left)} and {describe(right)}{hint}")
+
+
+def _zoned(moment: datetime) -> datetime:
+    """wf:xmlText lets a dateTime keep its lack of a zone. It is in UTC, as everywhere else."""
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
 def same_json(left: Any, right: Any) -> bool:
@@ -142,6 +149,8 @@ def _temporal(sign: str, left: Any, right: Any) -> Any:
             return _shift(left, right if sign == "+" else negate(right))
         case Duration(), "+", date() | time():
             return _shift(right, left)
+        case datetime(), "-", datetime():
+            return _zoned(left) - _zoned(right)
         case date(), "-", date() if type(left) is type(right):
             return left - right
         case time(), "-", time() if (left.tzinfo is None) == (right.tzinfo is None):

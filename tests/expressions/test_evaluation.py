@@ -17,6 +17,7 @@ VALUES = {
     "n": 5,
     "risk": "high",
     "day": date(2024, 1, 31),
+    "noon": datetime(2024, 1, 31, 12),  # wf:xmlText keeps a dateTime without a zone
     "xml": Xml("<a>1</a>"),
     "five": Json("5"),
     "order": Json(
@@ -64,6 +65,9 @@ EXAMPLES = {
     "NOW() - 'PT1H'^^xsd:dayTimeDuration * ?n": datetime(2024, 1, 31, 7, tzinfo=UTC),
     "NOW() = '2024-01-31T13:00:00+01:00'^^xsd:dateTime": True,
     "NOW() = '2024-01-31T12:00:00'^^xsd:dateTime": True,
+    "?noon = NOW() && ?noon <= NOW() && ?noon IN (NOW())": True,
+    "NOW() - ?noon": Duration(),
+    "xsd:dateTime(' 2024-01-31T11:00:00') < NOW()": True,
     "xsd:date(NOW()) = ?day && xsd:dateTime(?day) < NOW()": True,
     "'23:00:00'^^xsd:time + 'PT2H'^^xsd:duration": time(1),
     "'P1D'^^xsd:duration / 'PT8H'^^xsd:duration": Decimal(3),
