@@ -265,10 +265,10 @@ def _duration(given: object) -> Duration:
         given = Duration(0, timedelta(given.days, given.seconds, given.microseconds))
     if not isinstance(given, Duration):
         raise _mismatch("a duration such as PT2H or P3D", given)
-    if given.months * given.rest.total_seconds() < 0:
-        raise ValueError("the months and the days of a duration cannot have opposite signs")
     if abs(given.months) > 12 * 10_000 or abs(given.rest.days) > 366 * 10_000:
         raise ValueError("a duration may be at most 10,000 years")
+    if given.months * given.rest.total_seconds() < 0:
+        raise ValueError("the months and the days of a duration cannot have opposite signs")
     return given
 
 

@@ -97,6 +97,7 @@ def test_accepted(kind, given, expected):
         ("dateTime", "0001-01-01T00:00:00+02:00", "years 1 to 9999"),
         ("duration", "2 hours", "such as PT2H"),
         ("duration", "P99999999999D", "too long"),
+        pytest.param("duration", f"P{'9' * 400}M", "10,000 years", id="months-past-a-double"),
         ("duration", Duration(1, timedelta(-1)), "opposite signs"),
         ("IRI", "acme", "expected an IRI"),
         ("IRI", "urn:a> <urn:b", "expected an IRI"),
