@@ -10,18 +10,21 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
+from pyoxigraph import BlankNode, Store, Triple
+
 from kgwf import limits
 from kgwf.errors import ExpressionError, QueryError
 from kgwf.expressions import nodes
 from kgwf.expressions.base import World
 from kgwf.expressions.patterns import Pattern
 from kgwf.expressions.tokens import Fault, Token, scan
-from kgwf.text import place
-from kgwf.values import Json, Value, decode
+from kgwf.text import brief, parse_json, place
+from kgwf.values import Iri, Json, Value, decode
 
 _UPDATE_FORMS = (
     "INSERT DATA {…}, DELETE DATA {…}, DELETE WHERE {…} or DELETE {…} INSERT {…} WHERE {…}"
 )
+_ANYTHING = Iri("urn:example:anything")
 
 
 @contextmanager
@@ -68,6 +71,7 @@ class Select:
             body = " " * tokens[0].start + text[tokens[0].start :] + "\n}"
             self.pattern = Pattern(body, known, set(declared) - set(self.columns), form)
         self.prefixes = self.pattern.prefixes.keys() & prefixes.keys()
+        self.pattern_variables = self.pattern.variables
 
 
 def _projected(tokens: Sequence[Token]) -> Iterator[str]:
@@ -96,7 +100,7 @@ class Column:
         # What a column held before must not narrow the query.
         values = {name: v for name, v in values.items() if name not in self.select.columns}
         terms = [row[self.position] for row in _rows(self.select.pattern, values, world)]
-        found = [None if term is None else decode(term) for term in terms]
+        found = [None if term is None else _value(term) for term in terms]
         if self.gathers:
             return Json.of(found)
         if len(set(terms)) > 1:
@@ -110,16 +114,37 @@ class Column:
         return self.evaluate(values, world) is True
 
 
+def _value(term: Any) -> Value:
+    """Nothing has checked the literals of the knowledge graph, and a case must stay readable."""
+    value = decode(term)
+    if isinstance(value, Json):
+        try:
+            parse_json(value.text)
+        except ValueError as error:
+            raise ExpressionError(
+                f"{brief(value.text)} is marked as rdf:JSON, but is none: {error} Mend the data."
+            ) from None
+    return value
+
+
 class GraphUpdate:
+    """`samples` has the triples of its templates, with some IRI for each variable.
+
+    `slips` says what in it would silently do nothing.
+    """
+
     def __init__(self, text: str, prefixes: Mapping[str, str], declared: Collection[str]) -> None:
         self.text = text
         self._steps: list[tuple[bool, Pattern]] = []  # inserts or deletes, and what
+        self.samples: list[Triple] = []
+        self.slips: list[str] = []
         with _faults(text):
             tokens, known = _body(text, prefixes)
             for operation in _operations(text, tokens):
                 self._add(operation, known, declared)
         used = {prefix for _, pattern in self._steps for prefix in pattern.prefixes}
         self.prefixes = used & prefixes.keys()
+        self.pattern_variables = frozenset().union(*(what.variables for _, what in self._steps))
 
     def _add(
         self, blocks: dict[str, str], prefixes: Mapping[str, str], declared: Collection[str]
@@ -140,9 +165,24 @@ class GraphUpdate:
                     pattern = Pattern(f"{template} WHERE {where}", prefixes, declared, "CONSTRUCT ")
                 except Fault as fault:
                     raise Fault(0, f"in {form}: {fault}") from None
-                if "DATA" in form and (unknown := pattern.variables - {*declared, "case"}):
-                    raise Fault(0, f"?{min(unknown)} is not a declared variable")
                 self._steps.append((form.startswith("INSERT"), pattern))
+                found = {token.text[1:] for token in scan(where) if token.kind == "variable"}
+                self._inspect(form, template, prefixes, {*declared, *found, "case"})
+
+    def _inspect(
+        self, form: str, template: str, prefixes: Mapping[str, str], bound: set[str]
+    ) -> None:
+        alone = Pattern(f"{template} WHERE {{}}", prefixes, (), "CONSTRUCT ")
+        samples: Any = Store().query(alone.query(dict.fromkeys(alone.variables, _ANYTHING)))
+        triples = list(samples)
+        self.samples += triples
+        for name in sorted(alone.variables - bound):
+            self.slips.append(
+                f"?{name} is not a declared variable, and no WHERE gives it a value; declare it"
+            )
+        blank = any(isinstance(term, BlankNode) for triple in triples for term in triple)
+        if blank and form.startswith("DELETE"):
+            self.slips.append("DELETE takes no blank node; write a variable in its place")
 
     def changes(self, values: Mapping[str, Value], world: World) -> list[tuple[bool, Any]]:
         return [(adds, row) for adds, what in self._steps for row in _rows(what, values, world)]
@@ -160,7 +200,9 @@ def _operations(text: str, tokens: Sequence[Token]) -> list[dict[str, str]]:
         elif token.key == "}":
             depth -= 1
             if not depth:
-                operations[-1][" ".join(words)] = text[start : token.end]
+                if (form := " ".join(words)) in operations[-1]:
+                    raise Fault(start, "put ; between two operations")
+                operations[-1][form] = text[start : token.end]
                 words = []
         elif not depth and token.key == ";" and not words:
             operations.append({})

@@ -13,7 +13,7 @@ from typing import Any, TypeVar, cast
 from pyoxigraph import BlankNode, Literal, NamedNode, Quad, Store
 
 from kgwf.datatypes import coerce
-from kgwf.errors import Problem
+from kgwf.errors import ExpressionError, Problem
 from kgwf.spec.source import BASE
 from kgwf.text import local_name
 from kgwf.values import Duration, decode, encode
@@ -114,8 +114,8 @@ class Node:
             node = node.owner[0]
         return ", ".join([*([self.graph.shorten(node.iri)] if node.iri else []), *parts[::-1]])
 
-    def refuse(self, message: str) -> None:
-        self.graph.findings.append(Finding(self, message))
+    def refuse(self, message: str, term: str | None = None) -> None:
+        self.graph.findings.append(Finding(self, message, term=term))
 
     def warn(self, message: str) -> None:
         self.graph.findings.append(Finding(self, message, warning=True))
@@ -160,15 +160,14 @@ class Node:
         return list(self.properties.get(WF + term, ()))
 
     def read(self, term: str, convert: Callable[[Any], T]) -> list[T]:
-        """The values that `convert` accepts. It refuses with a ValueError that gives the remedy."""
+        """The values that `convert` takes. Its ValueError or ExpressionError gives the remedy."""
         results = []
         for value in self.values(term):
             try:
                 results.append(convert(value))
-            except (ValueError, ArithmeticError) as error:
-                reason = error if isinstance(error, ValueError) else "it is too large"
-                message = f"wf:{term} {self.graph.show(value)}: {reason}"
-                self.graph.findings.append(Finding(self, message, term=term))
+            except (ValueError, ExpressionError, ArithmeticError) as error:
+                reason = "it is too large" if isinstance(error, ArithmeticError) else error
+                self.refuse(f"wf:{term} {self.graph.show(value)}: {reason}", term)
         return results
 
     def get(self, term: str, convert: Callable[[Any], T]) -> T | None:

@@ -11,6 +11,7 @@ from kgwf.spec import stored
 from kgwf.spec.compiler import early_deadlocks
 from kgwf.spec.graph import Graph
 from kgwf.spec.source import Source
+from kgwf.spec.task_shapes import check_task_shapes
 from kgwf.spec.terms import check_terms
 from kgwf.spec.trees import Trees, read_trees
 from kgwf.spec.whole import check_file, main_workflow
@@ -36,6 +37,7 @@ def check(source: Source, *, allow_unsound: bool = False) -> Checked:
 
     graph = Graph(source.triples, source.prefixes)
     check_terms(graph)
+    check_task_shapes(graph)
     violations = check_shapes(graph)
     drafts = {workflow: stored.draft(workflow) for workflow in graph.of_class("Workflow")}
     if not drafts:

@@ -62,7 +62,8 @@ def check_policies(workflow: Node, layouts: list[Layout]) -> None:
         if not moments or set(moments) - set(MOMENTS):
             check.refuse(f"say when it is made: wf:on takes wf:{', wf:'.join(MOMENTS)}")
         elif "Routing" in moments:
-            decides = check.has("hook") != (check.has("when") and check.has("to"))
+            given = [term for term in ("hook", "when", "to", "requires") if check.has(term)]
+            decides = given in (["hook"], ["when", "to"])
             if len(moments) > 1 or not decides or not check.has("appliesTo"):
                 check.refuse(
                     "a check on wf:Routing does nothing else, names its task with wf:appliesTo, "
@@ -70,8 +71,14 @@ def check_policies(workflow: Node, layouts: list[Layout]) -> None:
                 )
         elif check.has("requires") == check.has("hook"):
             check.refuse("give it either wf:requires, with an expression, or wf:hook, with a name")
+        elif check.has("when") or check.has("to"):
+            check.refuse(
+                "wf:when and wf:to are only for wf:Routing; put the condition into wf:requires, "
+                'as in "?amount <= 1000 || ?approved"'
+            )
         for task in check.parts("appliesTo"):
-            if task not in work and not task.is_a("Task"):
+            # It may be a task of another workflow that has this policy.
+            if task not in work and not (task.is_a("Task") and _is_work(task)):
                 what = "a task that makes work items; name one"
                 check.refuse(f"wf:appliesTo names {not_found(task, TASKS, what)}")
     for policy in workflow.graph.of_class("Policy"):

@@ -14,7 +14,7 @@ from kgwf.errors import StoreError
 from kgwf.model import Spec
 from kgwf.spec.compiler import Compiled, compile_workflow
 from kgwf.spec.graph import LABEL, TYPE, Graph, Node, quoted
-from kgwf.spec.knowledge import SHAPE_LINKS
+from kgwf.spec.task_shapes import SHAPE_LINKS
 from kgwf.vocab import PREFIXES, SPEC, WF
 
 # Their values are data, or have versions of their own, and so are not part of the content.

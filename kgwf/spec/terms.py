@@ -8,10 +8,10 @@ from pyoxigraph import NamedNode
 
 from kgwf.spec import language
 from kgwf.spec.graph import TYPE, Graph, Node
-from kgwf.spec.knowledge import check_task_shapes
+from kgwf.spec.knowledge import RESERVED
 from kgwf.spec.layout import NETS, NODES, is_node
 from kgwf.text import closest, local_name
-from kgwf.vocab import GIVEN, OWN, SET, VAR, WF
+from kgwf.vocab import OWN, WF
 
 
 def check_terms(graph: Graph) -> None:
@@ -32,7 +32,6 @@ def check_terms(graph: Graph) -> None:
             _check_places(node, kinds, own)
     for node in nodes:
         _check_posing(node)
-    check_task_shapes(graph)
 
 
 def _leave_out_participants(graph: Graph) -> None:
@@ -57,7 +56,7 @@ def _check_posing(node: Node) -> None:
         p for p in node.properties if p.removeprefix(WF) not in language.authoring_properties()
     ]
     for term in said:
-        if term.startswith((WF, VAR, GIVEN, SET, OWN)):
+        if term.startswith(RESERVED):
             shown = node.graph.shorten(term)
             node.refuse(f"only kgwf writes {shown}, in state and history; use a term of your own")
 

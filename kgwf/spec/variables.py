@@ -10,7 +10,7 @@ from kgwf.errors import ExpressionError
 from kgwf.expressions import SparqlExpression, compile_expression, xquery
 from kgwf.expressions.base import Expression
 from kgwf.model import Variable
-from kgwf.spec.graph import Finding, Node, as_flag, as_node, as_text, quoted, well_formed
+from kgwf.spec.graph import Node, as_flag, as_node, as_text, quoted, well_formed
 from kgwf.text import closest
 from kgwf.values import Iri, Value, decode
 from kgwf.vocab import PREFIXES, RDF, RDFS, XSD
@@ -38,26 +38,26 @@ class View:
         def convert(value: Node | Literal) -> Expression:
             if not isinstance(value, Literal):
                 raise ValueError('write an expression in quotes, such as "?amount > 1000"')
-            try:
-                return to_expression(value, self)
-            except ExpressionError as error:
-                raise ValueError(error) from None
+            return to_expression(value, self)
 
         expression = node.get(term, convert)
         if isinstance(expression, SparqlExpression):
-            unused = self.variables.keys() - expression.pattern_variables
-            for name in sorted(expression.pattern_variables - self.variables.keys()):
-                if found := closest(name, unused):
-                    node.warn(
-                        f"?{name} is no variable, so it matches anything; did you mean ?{found}?"
-                    )
+            self.check_pattern(node, expression.pattern_variables)
         return expression
+
+    def check_pattern(self, node: Node, names: frozenset[str]) -> None:
+        """Warn of a variable in a graph pattern that looks like a misspelt one of the workflow."""
+        unused = self.variables.keys() - names
+        for name in sorted(names - self.variables.keys()):
+            if found := closest(name, unused):
+                node.warn(f"?{name} is no variable, so it matches anything; did you mean ?{found}?")
 
     def require(self, node: Node, term: str, name: str) -> None:
         if name not in self.variables:
             remedy = nearest(name, self.variables) or self.undeclared
-            message = f"wf:{term} names {quoted(name)}, which is no variable here; {remedy}"
-            node.graph.findings.append(Finding(node, message, term=term))
+            node.refuse(
+                f"wf:{term} names {quoted(name)}, which is no variable here; {remedy}", term
+            )
 
 
 def to_expression(literal: Literal, view: View) -> Expression:

@@ -1,11 +1,12 @@
 """Tasks that ask the graph, change it, and wait for it."""
 
+import re
 import subprocess
 import sys
 
 import pytest
 
-from kgwf import DataError, Engine, SpecError, limits
+from kgwf import DataError, Engine, SpecError, limits, vocab
 
 EX = "https://example.org/data#"
 HEAD = """:w a wf:Workflow ; wf:start :a ; wf:variable [ wf:name "n" ; wf:type xsd:integer ] ,
@@ -52,6 +53,13 @@ def test_a_select_sets_variables(bench):
     assert "gives 2 rows" in incident.message
 
 
+def test_a_select_of_text_that_only_claims_to_be_json_is_an_incident(bench):
+    know(bench, 'ex:acme ex:tag "{"^^rdf:JSON .')
+    run = bench.launch(ONE % 'wf:select "SELECT ?all { ?s ex:tag ?all }"').do("a")
+    assert "'{' is marked as rdf:JSON, but" in run.case.incidents[0].message
+    assert "all" not in run.case.data
+
+
 def test_an_update_takes_values_as_data(bench):
     text = '" } ; DROP ALL # \n\\u0041'
     bench.launch(ONE % 'wf:update "INSERT DATA { ?s ex:n ?text }"', {"text": text}).do("a")
@@ -93,7 +101,8 @@ def test_an_update_waits_for_a_stalled_task_and_is_left_out_of_a_skipped_one(ben
 
 
 def test_an_update_cannot_write_history(bench):
-    run = bench.launch(ONE % 'wf:update "INSERT DATA { ?s ex:n 1 ; a wf:TaskFailed }"').do("a")
+    forge = 'wf:update "INSERT DATA { ex:acme ex:n 1 ; a ?s }"'
+    run = bench.launch(ONE % forge, {"s": vocab.WF + "TaskFailed"}).do("a")
     assert "kgwf's own term" in run.case.incidents[0].message
     assert values(bench.engine) == []
     wipe = 'wf:update "DELETE WHERE { :a rdfs:label ?y }" ; rdfs:label "Kept"'
@@ -108,7 +117,6 @@ def test_an_update_cannot_write_history(bench):
         'wf:update "LOAD <urn:example:nothing>"',
         'wf:update "INSERT DATA { GRAPH <urn:kgwf:engine> { ex:a ex:p 1 } }"',
         'wf:update "WITH ex:g INSERT { ex:a ex:p 1 } WHERE {}"',
-        'wf:update "INSERT DATA { ex:a ex:p ?nothing }"',
         'wf:update "INSERT DATA { ex:a ex:p 1 "',
         'wf:update "INSERT { ex:a ex:p ?o } WHERE { SERVICE <urn:example:x> { ?a ?b ?o } }"',
         'wf:select "SELECT ?n { SERVICE <urn:example:x> { ?a ?b ?n } }"',
@@ -120,6 +128,38 @@ def test_an_update_cannot_write_history(bench):
 def test_what_a_task_may_not_do_is_refused_on_loading(bench, more):
     with pytest.raises(SpecError, match=more.split()[0]):
         bench.load(ONE % more)
+
+
+@pytest.mark.parametrize(
+    ("update", "message"),
+    [
+        ("INSERT DATA { ?s ex:n 1 ; a wf:TaskFailed }", "only kgwf writes wf:TaskFailed"),
+        ("INSERT { ?case var:n ?m } WHERE { ?s ex:n ?m }", "only kgwf writes var:n"),
+        ("DELETE WHERE { ?s <https://w3id.org/kgwf#status> ?o }", "only kgwf writes wf:status"),
+        ("INSERT DATA { ?s ex:n 1 } INSERT DATA { ?s ex:n 2 }", "column 39: put ; between"),
+        ("DELETE WHERE { ?s ex:order [ ex:n ?n ] }", "DELETE takes no blank node"),
+        ("INSERT DATA { ex:a ex:p ?nothing }", "?nothing is not a declared variable"),
+        ("INSERT { ?s ex:n ?k } WHERE { ?s ex:n ?m }", "?k is not a declared variable"),
+    ],
+)
+def test_an_update_that_cannot_do_what_it_says_is_refused_on_loading(bench, update, message):
+    with pytest.raises(SpecError, match=re.escape(message)):
+        bench.load(ONE % f'wf:update "{update}"')
+
+
+def test_an_update_may_read_the_engines_terms_and_name_them_as_values(bench):
+    update = "INSERT { ?s ex:n ?status, wf:Failed } WHERE { ?case wf:status ?status }"
+    bench.launch(ONE % f'wf:update "{update}"').do("a")
+    assert values(bench.engine) == [vocab.WF + "Failed", vocab.WF + "Running"]
+
+
+@pytest.mark.parametrize(
+    "more",
+    ['wf:update "DELETE WHERE { ?s ex:tag ?txet }"', 'wf:select "SELECT ?n { ?n ex:tag ?txet }"'],
+)
+def test_a_misspelt_variable_that_would_match_anything_is_warned_of(bench, more):
+    [warning] = bench.load(ONE % more).warnings
+    assert "?txet is no variable, so it matches anything; did you mean ?text?" in str(warning)
 
 
 WORKER = """

@@ -63,6 +63,9 @@ def test_a_handler_is_held_to_the_shape(bench):
         ("[ sh:property [ sh:path ex:n ; sh:maxInclusive 1 ] ]", "no variable"),
         ("[ sh:property [ sh:path var:n ; sh:maxInclusiv 1 ] ]", "did you mean sh:maxInclusive"),
         ('[ sh:property [ sh:path var:n ; sh:minCount "1" ] ]', "sh:minCount is not valid SHACL"),
+        ("[ sh:path var:m ; sh:maxInclusive 1 ]", 'names "m"'),
+        ("[ sh:or ( [ sh:not [ sh:property [ sh:path var:m ; sh:minCount 1 ] ] ] ) ]", 'names "m"'),
+        ('[ sh:property [ sh:path var:n ; sh:pattern "(" ] ]', "is no regular expression"),
         ('[ sh:sparql [ sh:select "SELECT $this {}" ] ]', "SHACL Core"),
     ],
 )
@@ -175,11 +178,27 @@ def test_a_hook_chooses_only_among_the_tasks_own_flows(bench):
         ('wf:on wf:Enabling ; wf:requires "BOUND(?actor)"', "no one is .actor yet"),
         ('wf:on wf:Routing ; wf:when "true" ; wf:to :a', "has no flow to"),
         ('wf:on wf:Starting ; wf:requires "true" ; wf:appliesTo :nothing', "wf:appliesTo names"),
+        ('wf:on wf:Starting ; wf:requires "true" ; wf:when "?n > 1"', "only for wf:Routing"),
+        ('wf:on wf:Routing ; wf:hook "h" ; wf:requires "false"', "does nothing else"),
+        ('wf:on wf:Routing ; wf:hook "h" ; wf:when "false"', "either wf:when and wf:to"),
     ],
 )
 def test_a_faulty_check_is_explained(bench, check, message):
     with pytest.raises(SpecError, match=message):
         bench.load(policy(check))
+
+
+def test_a_check_cannot_name_the_task_of_a_sub_net_which_it_would_never_see(bench):
+    subnet = ":audit wf:subnet :n . :n a wf:Net ; wf:start :b . :b a wf:Task ; wf:next wf:end ."
+    with pytest.raises(SpecError, match=":audit, which is not a task that makes work items"):
+        bench.load(policy('wf:on wf:Enabling ; wf:requires "false" ; wf:appliesTo :audit', subnet))
+
+
+def test_a_shape_may_go_on_from_a_variable_into_the_knowledge_graph(bench):
+    rated = "[ sh:path var:s ; sh:node [ sh:property [ sh:path ex:rating ; sh:minCount 1 ] ] ]"
+    run = bench.launch(NET + f":a wf:shape [ sh:property {rated} ] .")
+    with pytest.raises(DataError, match="s: "):
+        run.do("a", s=EX + "acme")
 
 
 def test_a_hook_may_ask_what_the_engine_waits_for(bench):
