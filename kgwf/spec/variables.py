@@ -48,7 +48,7 @@ class View:
     def check_pattern(self, node: Node, names: frozenset[str]) -> None:
         """Warn of a variable in a graph pattern that looks like a misspelt one of the workflow."""
         unused = self.variables.keys() - names
-        for name in sorted(names - self.variables.keys()):
+        for name in sorted(names - {*self.variables, "case"}):
             if found := closest(name, unused):
                 node.warn(f"?{name} is no variable, so it matches anything; did you mean ?{found}?")
 

@@ -162,6 +162,11 @@ def test_a_misspelt_variable_that_would_match_anything_is_warned_of(bench, more)
     assert "?txet is no variable, so it matches anything; did you mean ?text?" in str(warning)
 
 
+def test_the_case_is_not_taken_for_a_misspelt_variable(bench):
+    more = 'wf:variable [ wf:name "caseId" ; wf:type xsd:string ] ; wf:until "EXISTS { ?case a 1 }"'
+    assert bench.load(ONE % more).warnings == []
+
+
 WORKER = """
 import sys
 from kgwf import Engine
