@@ -9,7 +9,7 @@ from kgwf.net import soundness
 from kgwf.spec import routing
 from kgwf.spec.data import check_call, check_results, own_names, with_data
 from kgwf.spec.failure import with_failure
-from kgwf.spec.graph import Finding, Node, as_term, as_text, quoted
+from kgwf.spec.graph import Finding, Node, as_term, as_text, by_name, quoted
 from kgwf.spec.knowledge import with_knowledge
 from kgwf.spec.layout import NETS, Layout, not_found
 from kgwf.spec.people import note_performers, recruits_of, with_people
@@ -79,7 +79,6 @@ def early_deadlocks(drafts: Iterable[Compiled], findings: Iterable[Finding]) -> 
 
 def _layouts(workflow: Node, spec_node: str) -> list[Layout]:
     layouts = [Layout(workflow, spec_node)]
-    named = {workflow.name: workflow}
     seen = {workflow}
     for layout in layouts:  # grows as calls are found
         for task in layout.tasks:
@@ -89,12 +88,9 @@ def _layouts(workflow: Node, spec_node: str) -> list[Layout]:
                 what = "a net; give it `a wf:Net` and a wf:start"
                 task.refuse(f"wf:subnet names {not_found(net, NETS, what)}")
                 continue
-            if (other := named.setdefault(net.name, net)) is not net:
-                net.refuse(
-                    f"{other} is also named {quoted(net.name)}; give one of them another wf:name"
-                )
             seen.add(net)
             layouts.append(Layout(net, spec_node))
+    by_name(layout.net for layout in layouts)
     return layouts
 
 
@@ -181,8 +177,9 @@ def _task(node: Node, layout: Layout, view: View, workflow: Node) -> Task:
     task = routing.with_split(
         task, node, layout, guard_view.plus_names(*(() if task.for_each else task.computed_inputs))
     )
-    task = with_waiting(task, node, layout, view)
-    task = with_knowledge(task, node, view)
-    task = with_people(task, node, view)
-    task = with_checks(task, node, layout, view, workflow)
+    item_view = view.plus(task.variables).plus_names(*own_names(node))
+    task = with_waiting(task, node, layout, item_view)
+    task = with_knowledge(task, node, item_view)
+    task = with_people(task, node, item_view)
+    task = with_checks(task, node, layout, item_view, workflow)
     return replace(with_failure(task, node, layout), rules=rules_of(node))

@@ -86,12 +86,9 @@ def _computed(node: Node, term: str, view: View) -> Expression | None:
 
 
 def _bound(node: Node, term: str, view: View) -> int | Expression | None:
-    for value in node.values(term):
-        if isinstance(value, Node):
-            return _computed(node, term, view)
-        if value.datatype == Literal(0).datatype:
-            return node.get(term, as_integer)
-    return view.expression(node, term)
+    if any(isinstance(value, Node) for value in node.values(term)):
+        return _computed(node, term, view)
+    return view.integer(node, term)
 
 
 def _for_each(node: Node, view: View, item_view: View) -> ForEach:

@@ -186,6 +186,18 @@ class Node:
         return self.get_or("order", as_number, LAST)
 
 
+def by_name(nodes: Iterable[Node], where: str = "") -> dict[str, Node]:
+    """The first node of each name. Any later one is refused."""
+    named: dict[str, Node] = {}
+    for node in nodes:
+        if (other := named.setdefault(node.name, node)) is not node:
+            node.refuse(
+                f"{other}{where} is also named {quoted(node.name)}; "
+                "give one of them another wf:name"
+            )
+    return named
+
+
 def as_node(value: Node | Literal) -> Node:
     if not isinstance(value, Node):
         raise ValueError("write a node, without quotes")

@@ -8,7 +8,6 @@ from pyoxigraph import Literal, NamedNode
 from kgwf.expressions.base import Expression
 from kgwf.expressions.graphs import Column, GraphUpdate, Select
 from kgwf.model import Task
-from kgwf.spec.data import own_names
 from kgwf.spec.graph import TYPE, Node, as_text, quoted
 from kgwf.spec.task_shapes import shape_of
 from kgwf.spec.variables import View
@@ -29,8 +28,7 @@ def reserved(triple: Any) -> str | None:
     return next((term for term in terms if term not in _OF_PARTICIPANTS), None)
 
 
-def with_knowledge(task: Task, node: Node, net_view: View) -> Task:
-    view = net_view.plus(task.variables).plus_names(*own_names(node))
+def with_knowledge(task: Task, node: Node, view: View) -> Task:
     selects = node.read("select", lambda value: _columns(value, node, view))
     selected = {name: column for columns in selects for name, column in columns.items()}
     for name in selected:

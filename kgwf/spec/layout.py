@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from kgwf.model import END, START, Flow, Place
-from kgwf.spec.graph import Node, quoted
+from kgwf.spec.graph import Node, by_name, quoted
 from kgwf.text import closest, local_name
 from kgwf.vocab import WF, segment
 
@@ -128,13 +128,8 @@ class Layout:
 
     def _check_names(self) -> None:
         for nodes in (self.tasks, self.conditions):
-            named: dict[str, Node] = {}
+            by_name(nodes, " in the same net")
             for node in nodes:
-                if (other := named.setdefault(node.name, node)) is not node:
-                    node.refuse(
-                        f"{other} in the same net is also named {quoted(node.name)}; "
-                        "give one of them another wf:name"
-                    )
                 if not node.iri and not node.classes:
                     node.refuse("brackets cannot stand for a node; name a task or a condition")
                 elif not node.is_a(*NODES):

@@ -2,19 +2,14 @@
 
 from dataclasses import replace
 
-from pyoxigraph import Literal
-
-from kgwf.expressions.base import Expression
 from kgwf.model import Net, Recruit, Staffing, Task
-from kgwf.spec.data import own_names
 from kgwf.spec.graph import Node, as_integer, as_term, as_text
 from kgwf.spec.layout import TASKS, Layout, not_found
 from kgwf.spec.variables import View
 from kgwf.spec.waiting import timer_of
 
 
-def with_people(task: Task, node: Node, net_view: View) -> Task:
-    view = net_view.plus(task.variables).plus_names(*own_names(node))
+def with_people(task: Task, node: Node, view: View) -> Task:
     starts = node.part("starts")
     same = node.part("sameActorAs")
     staffing = Staffing(
@@ -43,17 +38,10 @@ def with_people(task: Task, node: Node, net_view: View) -> Task:
     if staffing.allocation == "BestFit" and not staffing.needs:
         node.refuse("wf:BestFit goes by capabilities; name some with wf:needs")
     return replace(
-        task, staffing=None if staffing == Staffing() else staffing, priority=_priority(node, view)
+        task,
+        staffing=None if staffing == Staffing() else staffing,
+        priority=view.integer(node, "priority") or 0,
     )
-
-
-def _priority(node: Node, view: View) -> int | Expression:
-    if any(
-        isinstance(v, Literal) and v.datatype == Literal(0).datatype
-        for v in node.values("priority")
-    ):
-        return node.get_or("priority", as_integer, 0)
-    return view.expression(node, "priority") or 0
 
 
 def recruits_of(owner: Node, view: View) -> tuple[Recruit, ...]:

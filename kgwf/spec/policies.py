@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from kgwf.model import Check, Task
-from kgwf.spec.data import own_names
 from kgwf.spec.graph import Node, as_term, as_text
 from kgwf.spec.layout import TASKS, Layout, normal_targets, not_found
 from kgwf.spec.variables import View
@@ -29,10 +28,10 @@ def _is_work(node: Node) -> bool:
     return not (node.is_a("RoutingTask") or node.has("subnet"))
 
 
-def with_checks(task: Task, node: Node, layout: Layout, net_view: View, workflow: Node) -> Task:
+def with_checks(task: Task, node: Node, layout: Layout, item_view: View, workflow: Node) -> Task:
     if not workflow.has("policy") or not _is_work(node):
         return task
-    view = net_view.plus(task.variables).plus_names(*own_names(node), "actor", "task")
+    view = item_view.plus_names("actor", "task")
     checks = []
     for policy, check in _checks(workflow):
         named = check.parts("appliesTo")
@@ -46,7 +45,7 @@ def with_checks(task: Task, node: Node, layout: Layout, net_view: View, workflow
                 Check(policy.name, moment, test, hook, reason, target.iri if target else None)
             )
             if moment == "Enabling" and "actor" in getattr(test, "variables", ()):
-                if "actor" not in net_view.plus(task.variables).variables:
+                if item_view.variables.get("actor") is None:
                     check.refuse("no one is ?actor yet on wf:Enabling; check on wf:Starting")
             elif moment == "Routing" and task.split == "AND":
                 check.refuse(f"{node} has no choice to make; give it `wf:split wf:XOR` or wf:OR")

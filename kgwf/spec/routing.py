@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import cast
 
 from kgwf.model import END, Flow, Gate, Place, Region, Task
-from kgwf.spec.graph import LAST, Node, as_integer, as_term, quoted
+from kgwf.spec.graph import LAST, Node, as_integer, as_term, by_name
 from kgwf.spec.layout import NODES, Layout, after_delay, not_found
 from kgwf.spec.variables import View
 from kgwf.vocab import WF
@@ -144,15 +144,10 @@ def region_of(owner: Node, term: str, layout: Layout) -> Region:
 
 def regions_of(regions: Iterable[Node], layout: Layout) -> dict[str, Node]:
     """The regions that belong to this net, by name."""
-    own: dict[str, Node] = {}
-    for region in sorted(regions, key=lambda region: (region.name, region.iri)):
-        if not any(member in layout.exits for member in region.parts("member")):
-            continue
-        if not region.iri and not region.has("name"):
-            continue  # written in place, as a mere group
-        if (other := own.setdefault(region.name, region)) is not region:
-            region.refuse(
-                f"{other} in the same net is also named {quoted(region.name)}; "
-                "give one of them another wf:name"
-            )
-    return own
+    own = [
+        region
+        for region in sorted(regions, key=lambda region: (region.name, region.iri))
+        if any(member in layout.exits for member in region.parts("member"))
+        and (region.iri or region.has("name"))  # else it is written in place, as a mere group
+    ]
+    return by_name(own, " in the same net")

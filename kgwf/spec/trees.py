@@ -11,7 +11,7 @@ from kgwf.errors import ExpressionError, Problem
 from kgwf.model import Variable
 from kgwf.rules.tree import ACTIONS, SELECTION, Rule, RuleTree, unused_name
 from kgwf.spec.compiler import Compiled
-from kgwf.spec.graph import Graph, Node, quoted
+from kgwf.spec.graph import Graph, Node, by_name
 from kgwf.spec.rules import common, roots_of, seen_by_rules, with_condition
 from kgwf.spec.variables import View, declared_prefixes
 from kgwf.text import closest, local_name
@@ -187,11 +187,8 @@ def _members(value: Node | Literal) -> list[Node | Literal]:
 
 def _names(nodes: list[Node]) -> dict[Node, str]:
     """A rule in brackets that has no wf:name is numbered."""
-    taken: dict[str, Node] = {}
     names = {node: node.name for node in nodes if node.iri or node.has("name")}
-    for node, name in names.items():
-        if (other := taken.setdefault(name, node)) is not node:
-            node.refuse(f"{other} is also named {quoted(name)}; give one of them another wf:name")
+    taken = by_name(names)
     for position, node in enumerate(nodes, 1):
         if node not in names:
             names[node] = unused_name(f"rule-{position}", taken)

@@ -10,7 +10,7 @@ from kgwf.errors import ExpressionError
 from kgwf.expressions import SparqlExpression, compile_expression, xquery
 from kgwf.expressions.base import Expression
 from kgwf.model import Variable
-from kgwf.spec.graph import Node, as_flag, as_node, as_text, quoted, well_formed
+from kgwf.spec.graph import Node, as_flag, as_integer, as_node, as_text, quoted, well_formed
 from kgwf.text import closest
 from kgwf.values import Iri, Value, decode
 from kgwf.vocab import PREFIXES, RDF, RDFS, XSD
@@ -44,6 +44,13 @@ class View:
         if isinstance(expression, SparqlExpression):
             self.check_pattern(node, expression.pattern_variables)
         return expression
+
+    def integer(self, node: Node, term: str) -> int | Expression | None:
+        """A whole number, or the expression that gives one."""
+        types = (value.datatype.value for value in node.values(term) if isinstance(value, Literal))
+        if XSD + "integer" in types:
+            return node.get(term, as_integer)
+        return self.expression(node, term)
 
     def check_pattern(self, node: Node, names: frozenset[str]) -> None:
         """Warn of a variable in a graph pattern that looks like a misspelt one of the workflow."""

@@ -8,7 +8,7 @@ from pyoxigraph import Literal
 
 from kgwf.datatypes import coerce
 from kgwf.model import Awaits, Calendar, Task, Timer
-from kgwf.spec.data import moment, own_names
+from kgwf.spec.data import moment
 from kgwf.spec.graph import Node, as_duration, as_text
 from kgwf.spec.layout import Layout, after_delay, is_delay, normal_targets
 from kgwf.spec.variables import View
@@ -16,8 +16,7 @@ from kgwf.values import Duration
 from kgwf.vocab import XSD
 
 
-def with_waiting(task: Task, node: Node, layout: Layout, net_view: View) -> Task:
-    view = net_view.plus(task.variables).plus_names(*own_names(node))
+def with_waiting(task: Task, node: Node, layout: Layout, view: View) -> Task:
     timer = awaits = None
     if part := node.part("timer"):
         timer = timer_of(part, view)

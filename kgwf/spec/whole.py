@@ -5,18 +5,14 @@ from pathlib import PurePath
 
 from kgwf.spec import calendars
 from kgwf.spec.compiler import Compiled
-from kgwf.spec.graph import Graph, Node, quoted
+from kgwf.spec.graph import Graph, Node, by_name
 from kgwf.spec.layout import NETS, NODES, Layout, not_found
 from kgwf.spec.waiting import calendar_of
 
 
 def check_file(graph: Graph, drafts: Mapping[Node, Compiled]) -> None:
-    named: dict[str, Node] = {}
-    for workflow, draft in drafts.items():
-        if (other := named.setdefault(workflow.name, workflow)) is not workflow:
-            workflow.refuse(
-                f"{other} is also named {quoted(workflow.name)}; give one of them another wf:name"
-            )
+    by_name(drafts)
+    for draft in drafts.values():
         _check_overlap(draft)
     layouts = {layout.net: layout for draft in drafts.values() for layout in draft.layouts}
     for net in graph.of_class("Net"):
