@@ -12,7 +12,7 @@ import pyoxigraph as ox
 from kgwf import vocab
 from kgwf.errors import QueryError
 from kgwf.store import Result
-from kgwf.text import brief, suggest
+from kgwf.text import NOT_XML, brief, suggest
 from kgwf.values import decode, to_python
 
 MEDIA_TYPES = {
@@ -24,7 +24,6 @@ MEDIA_TYPES = {
     "ntriples": "application/n-triples",
 }
 _RESULT_SET = "http://www.w3.org/2001/sw/DataAccess/tests/result-set#"
-_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 # What a spreadsheet would run. A signed number or duration is only data.
 _FORMULA = re.compile(r"(?![-+][\d.]+(?:[eE][-+]?\d+)?\Z|-P[\dYMDTHS.]+\Z|-INF\Z)\s*[-+=@]")
 
@@ -56,7 +55,7 @@ def render(result: Result, format: str) -> str:
     if format == "tsv":
         return (parsed.serialize(format=ox.QueryResultsFormat.TSV) or b"").decode()
     text = (parsed.serialize(format=ox.QueryResultsFormat.XML) or b"").decode()
-    if unfit := _NOT_XML.search(text):
+    if unfit := NOT_XML.search(text):
         raise QueryError(f"XML cannot hold the character {unfit[0]!r} of this result. Use json.")
     return text.replace("\r", "&#13;") + "\n"  # a reader would turn it into a line feed
 

@@ -1,12 +1,12 @@
 """Event logs as XES (IEEE 1849), a trace at a time."""
 
-import re
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 from decimal import Decimal
 from html import escape
 
 from kgwf.formats.logs import Trace
+from kgwf.text import NOT_XML
 from kgwf.values import Value, lexical
 
 _HEAD = """<?xml version="1.0" encoding="UTF-8"?>
@@ -20,7 +20,6 @@ _HEAD = """<?xml version="1.0" encoding="UTF-8"?>
   <string key="lifecycle:model" value="standard"/>
 """
 _TAGS = {bool: "boolean", int: "int", Decimal: "float", float: "float", datetime: "date"}
-_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 # A reader turns these into spaces, unless they are written as numbers.
 _WHITE = str.maketrans({"\t": "&#9;", "\n": "&#10;", "\r": "&#13;"})
 
@@ -58,4 +57,4 @@ def _attributes(
 
 
 def _quoted(text: str) -> str:
-    return escape(_NOT_XML.sub("\ufffd", text)).translate(_WHITE)
+    return escape(NOT_XML.sub("\ufffd", text)).translate(_WHITE)

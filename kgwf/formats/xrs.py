@@ -7,9 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import PurePath
 
 from kgwf import limits
-from kgwf.errors import ExpressionError, Problem, SpecError
-from kgwf.formats.yawl import document
-from kgwf.formats.yawl.document import Element, FormatError
+from kgwf.errors import ExpressionError, Problem
+from kgwf.formats.yawl.document import Element, read_xml, reading, workflow_name
 from kgwf.rules.tree import ACTIONS, SELECTION, Rule, RuleTree
 from kgwf.rules.yawl import YawlCondition
 from kgwf.text import brief
@@ -51,29 +50,20 @@ class RuleSet:
 
 def read_rule_set(path: str | os.PathLike[str]) -> RuleSet:
     """Raises SpecError for a file that is no rule set."""
-    try:
-        return _read(document.read_xml(path), PurePath(path).stem)
-    except FormatError as error:
-        raise SpecError(str(path), [Problem(str(error), error.place)]) from None
+    with reading(path):
+        return _read(read_xml(path), PurePath(path).stem)
 
 
 def identifier_of(path: str | os.PathLike[str]) -> str | None:
     """By which rule sets name the specification in this YAWL file."""
-    try:
-        return document.read_xml(path).word("specification/metaData/identifier") or None
-    except FormatError as error:
-        raise SpecError(str(path), [Problem(str(error), error.place)]) from None
-
-
-def _workflow_name(uri: str) -> str:
-    name = re.split(r"[/\\]", uri.strip())[-1]
-    return re.sub(r"\.(ywl|yawl|xml)$", "", name, flags=re.IGNORECASE).strip()
+    with reading(path):
+        return read_xml(path).word("specification/metaData/identifier") or None
 
 
 def _read(root: Element, stem: str) -> RuleSet:
     if root.tag != "spec":
         raise root.fault(f"this is no YAWL rule set: its root is <{root.tag}>, not <spec>")
-    name = _workflow_name(root.attributes.get("uri") or root.attributes.get("name", "")) or stem
+    name = workflow_name(root.attributes.get("uri") or root.attributes.get("name", "")) or stem
     found = RuleSet(name, root.attributes.get("identifier", "").strip() or None)
     taken = set()
     for path, task, element in _trees(root, ""):
@@ -199,7 +189,7 @@ class _TreeReader:
 
 
 def _worklets(target: str) -> list[str]:
-    return [name for part in re.split("[,;]", target) if (name := _workflow_name(part))]
+    return [name for part in re.split("[,;]", target) if (name := workflow_name(part))]
 
 
 def _position(step: Element) -> int:

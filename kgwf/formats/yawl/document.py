@@ -4,11 +4,12 @@ import codecs
 import os
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from xml.parsers import expat
 
 from kgwf import limits
-from kgwf.errors import KgwfError
+from kgwf.errors import KgwfError, Problem, SpecError
 from kgwf.text import brief, read_text
 
 VERSIONS = ("Beta 2", "Beta 3", "Beta 4", "Beta 6", "Beta 7.1", "2.0", "2.1", "2.2", "3.0", "4.0")
@@ -22,6 +23,21 @@ class FormatError(Exception):
     def __init__(self, message: str, place: str | None = None) -> None:
         super().__init__(message)
         self.place = place
+
+
+@contextmanager
+def reading(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Turns a FormatError into the SpecError of this file."""
+    try:
+        yield
+    except FormatError as error:
+        raise SpecError(str(path), [Problem(str(error), error.place)]) from None
+
+
+def workflow_name(uri: str) -> str:
+    """The name for a specification's URI, which rule sets must arrive at too. It may be empty."""
+    name = re.split(r"[/\\]", uri.strip())[-1]
+    return re.sub(r"\.(ywl|yawl|xml)$", "", name, flags=re.IGNORECASE).strip()
 
 
 @dataclass(eq=False, slots=True)
@@ -66,7 +82,7 @@ class Element:
 
 def read_document(path: str | os.PathLike[str]) -> tuple[Element, str]:
     """The root element, and the version of YAWL's schema."""
-    root = _parse(_text(path))
+    root = read_xml(path)
     if root.tag != "specificationSet":
         raise root.fault(f"this is no YAWL file: its root is <{root.tag}>, not <specificationSet>")
     version = root.attributes.get("version", "Beta 2").strip()

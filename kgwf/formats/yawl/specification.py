@@ -7,10 +7,10 @@ from pathlib import PurePath
 
 from pyoxigraph import NamedNode
 
-from kgwf.errors import Problem, SpecError
+from kgwf.errors import Problem
 from kgwf.formats.yawl.decompositions import Decomposition, Schema
 from kgwf.formats.yawl.description import Description, remarks, triples, wf
-from kgwf.formats.yawl.document import Element, FormatError, read_document
+from kgwf.formats.yawl.document import Element, read_document, reading, workflow_name
 from kgwf.formats.yawl.nets import Net
 from kgwf.formats.yawl.untyped import fit_variables
 from kgwf.spec.source import Source
@@ -24,11 +24,9 @@ _PLACEHOLDERS = ("No description provided", "No description has been given.")  #
 def read_yawl(path: str | PathLike[str]) -> Source:
     """Raises SpecError for a file that is no YAWL specification."""
     source = Source(str(path), [], {name: PREFIXES[name] for name in ("wf", "rdf", "rdfs", "xsd")})
-    try:
+    with reading(path):
         root, version = read_document(path)
         _Specification(root, version, source).read()
-    except FormatError as error:
-        raise SpecError(source.name, [Problem(str(error), error.place)]) from None
     source.warnings = list(dict.fromkeys(source.warnings))
     return source
 
@@ -36,9 +34,8 @@ def read_yawl(path: str | PathLike[str]) -> Source:
 class _Specification:
     def __init__(self, root: Element, version: str, source: Source) -> None:
         self.element, self.source = root.need("specification"), source
-        uri = self.element.attributes.get("uri", "").strip()
-        name = re.sub(r"\.(ywl|yawl|xml)$", "", re.split(r"[/\\]", uri)[-1], flags=re.IGNORECASE)
-        self.name = name.strip() or PurePath(source.name).stem
+        uri = self.element.attributes.get("uri", "")
+        self.name = workflow_name(uri) or PurePath(source.name).stem
         self.base = BASE + segment(self.name)
         for other in list(root.all("specification"))[1:]:
             uri = other.attributes.get("uri", "")
