@@ -16,7 +16,8 @@ from kgwf.core.transaction import Transaction
 from kgwf.errors import NotFoundError, Problem, SpecError
 from kgwf.operations import directory
 from kgwf.runtime.events import Event
-from kgwf.runtime.knowledge import line, reserved
+from kgwf.runtime.knowledge import line
+from kgwf.spec.knowledge import reserved
 from kgwf.store import Delta
 from kgwf.text import suggest
 from kgwf.values import Iri, decode

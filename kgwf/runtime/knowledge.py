@@ -13,32 +13,11 @@ from kgwf.expressions.base import Update
 from kgwf.runtime import data
 from kgwf.runtime.parts import Activity
 from kgwf.runtime.step import Step
+from kgwf.spec.knowledge import reserved
 from kgwf.values import Value
-from kgwf.vocab import ACTOR, CASE, GIVEN, OWN, RDF, SET, VAR, WF
+from kgwf.vocab import ACTOR, CASE, OWN, WF
 
-_OF_PARTICIPANTS = {
-    WF + term
-    for term in (
-        "Participant",
-        "System",
-        "Capability",
-        "name",
-        "hasRole",
-        "hasCapability",
-        "level",
-        "capacity",
-    )
-}
-_RESERVED = (WF, VAR, GIVEN, SET, OWN)
 _SKOLEM = OWN + "node:"
-
-
-def reserved(triple: Any) -> str | None:
-    """The term in it that only the engine and workflows may use."""
-    _, predicate, value = triple
-    claim = value.value if predicate.value == RDF + "type" and isinstance(value, NamedNode) else ""
-    terms = (t for t in (predicate.value, claim) if t.startswith(_RESERVED))
-    return next((term for term in terms if term not in _OF_PARTICIPANTS), None)
 
 
 def line(triple: Any, seed: str) -> str:

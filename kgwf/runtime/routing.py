@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from kgwf.errors import ExpressionError
+from kgwf.expressions.graphs import Column
 from kgwf.model import Flow, Task
 from kgwf.net.firing import rule_of
 from kgwf.runtime import data, scoping
@@ -41,7 +42,8 @@ def choose_way(
     if task.assignments:
         seen = {n: v for n, v in values.items() if n not in task.variables} | dict(own)
         for name, expression in task.assignments.items():
-            with data.explained(f"wf:set '{name}'", expression):
+            term = "wf:select" if isinstance(expression, Column) else "wf:set"
+            with data.explained(f"{term} '{name}'", expression):
                 variable = declared.get(name) or task.variables.get(name)
                 assigned[name] = data.fit(expression.evaluate(seen, world), variable)
     if own or assigned:

@@ -10,7 +10,7 @@ from typing import Any
 
 from pyoxigraph import BlankNode, Literal, NamedNode, Quad
 
-from kgwf.errors import StoreError
+from kgwf.errors import SpecError, StoreError
 from kgwf.model import Spec
 from kgwf.spec.compiler import Compiled, compile_workflow
 from kgwf.spec.graph import LABEL, TYPE, Graph, Node, quoted
@@ -149,7 +149,12 @@ def labels(compiled: Compiled) -> list[str]:
 
 def restore(version: str, quads: Iterable[Quad]) -> Spec:
     """Compile a version again from its stored graph, without validating it again."""
-    return compile_workflow(workflow_of(version, quads), version).spec
+    workflow = workflow_of(version, quads)
+    spec = compile_workflow(workflow, version).spec
+    # A value that cannot be read is left out, and a task must not run without its guard.
+    if unread := [finding.problem() for finding in workflow.graph.findings if finding.term]:
+        raise SpecError(f"the stored version {version} of '{spec.name}'", unread)
+    return spec
 
 
 def workflow_of(version: str, quads: Iterable[Quad]) -> Node:

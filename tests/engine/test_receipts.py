@@ -198,3 +198,13 @@ def test_verify_names_the_first_step_that_differs(tampered, kind):
 def test_a_changed_version_is_named(tampered, change):
     case, differences = tampered(change, lambda case: f"urn:kgwf:spec:{case.version}")
     assert f"version {case.version} has been changed" in differences[0].message
+
+
+def test_the_invoice_takes_at_most_twenty_quads_a_task(bench):
+    run = bench.launch(EXAMPLES / "invoice.ttl", {"amount": 5000})
+    run.do("register", actor="ann").do("checkBudget", actor="ann")
+    run.do("checkSupplier", actor="ann", risk="low").do("approve", actor="ann", approved=True)
+    bench.engine.handler("pay")(lambda item: None)
+    bench.engine.run()
+    assert run.case.status == "completed"
+    assert len(triples(bench.engine, f"urn:kgwf:case:{run.id}")) <= 5 * 20

@@ -112,6 +112,13 @@ print(spec.name, *sys.modules.keys() & {{"rdflib", "pyshacl", "holidays"}})"""
     assert run.stdout.decode() == "order\n", run.stderr.decode()
 
 
+def test_a_stored_guard_that_cannot_be_read_is_not_left_out(everything, monkeypatch):
+    result = load(everything)
+    monkeypatch.setattr("kgwf.limits.EXPRESSION_CHARACTERS", 3)
+    with pytest.raises(SpecError, match=r"stored version \w+ of 'order'.*wf:when"):
+        restore(result.main.version, parse(document(result), RdfFormat.N_TRIPLES))
+
+
 def test_a_missing_version_is_a_store_error():
     with pytest.raises(StoreError, match="no version 0123"):
         restore("0123", [])

@@ -13,6 +13,7 @@ import pytest
 from kgwf import vocab
 from kgwf.errors import QueryError, StoreError
 from kgwf.store import Copy, Delta, Store, database, writer
+from kgwf.store.backlog import Backlog
 from kgwf.values import Iri, decode, encode
 
 G = "urn:g"
@@ -292,3 +293,22 @@ def test_other_threads_wait_for_a_compaction(store):
     store.sync()
     assert count(store) == 1
     thread.join()
+
+
+def test_lines_that_came_and_went_do_not_fill_the_backlog(store, no_timer):
+    for n in range(1, 200):
+        long = [line(n, "urn:" + "s" * 1000)]
+        store.append([Delta(G, long)])
+        store.append([Delta(G, [], long)])
+    assert store._writer._backlog.size < 20_000
+    assert count(store) == 0
+
+
+def test_the_state_of_a_case_waits_for_a_few_batches_and_its_history_for_none():
+    backlog = Backlog()
+    backlog.merge([Delta(G, [line(1)], lasting=[line(2)], moving=True), Delta("urn:o", [line(3)])])
+    written = []
+    while backlog.graphs:
+        graphs = backlog.take(whole=False).graphs.values()
+        written.append({each for graph in graphs for each in (*graph.added, *graph.lasting)})
+    assert written == [{line(2), line(3)}, set(), set(), set(), {line(1)}]
