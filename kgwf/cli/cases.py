@@ -13,6 +13,7 @@ from kgwf.cli.options import (
     CaseId,
     CaseOrItemId,
     DataFile,
+    LaunchKey,
     Limit,
     Offset,
     Quiet,
@@ -27,9 +28,6 @@ from kgwf.text import parse_json, read_text
 from kgwf.views import Variable
 
 WorkflowName = Annotated[str, Argument(metavar="WORKFLOW", help="A loaded workflow's name.")]
-LaunchKey = Annotated[
-    str | None, Option("--key", metavar="KEY", help="The same key and data give the same case.")
-]
 
 
 @command(Panel.CASES, keyed=True)

@@ -45,6 +45,19 @@ Output = Annotated[
 AllowUnsound = Annotated[
     bool, Option("--allow-unsound", help="Accept a net in which a case can get stuck.")
 ]
+HandlerFiles = Annotated[
+    list[Path] | None,
+    Option("--handlers", metavar="FILE.py", help="A function for each handler's name. Repeatable."),
+]
+Workers = Annotated[
+    int, Option("--workers", metavar="N", min=1, help="How many handlers may run at once.")
+]
+LaunchKey = Annotated[
+    str | None, Option("--key", metavar="KEY", help="The same key and data give the same case.")
+]
+SpecFile = Annotated[
+    Path, Argument(metavar="FILE", help="Turtle, another RDF format, or YAWL XML.")
+]
 
 _TYPE_IRIS = {name: iri for iri, name in TYPES.items()}
 _UNITS = {"s": "PT{}S", "m": "PT{}M", "h": "PT{}H", "d": "P{}D"}

@@ -46,18 +46,18 @@ def _discard(stream: TextIO) -> None:
         os.dup2(nowhere.fileno(), stream.fileno())
 
 
-def line(text: str) -> str:
+def _line(text: str) -> str:
     """Text as one harmless line."""
     return _IN_LINE.sub(_escaped, text)
 
 
 def say(text: str = "") -> None:
-    _write(sys.stdout, line(text) + "\n")
+    _write(sys.stdout, _line(text) + "\n")
 
 
 def note(text: str, end: str = "\n") -> None:
     """A remark that is not the result, so it stays out of a pipe."""
-    _write(sys.stderr, line(text) + end)
+    _write(sys.stderr, _line(text) + end)
 
 
 def warn(text: str) -> None:
@@ -180,11 +180,11 @@ def table(
 
     A column with nothing in it is left out, unless `keep_blank`.
     """
-    cells = [[line(value(cell)) for cell in row] for row in rows]
+    cells = [[_line(value(cell)) for cell in row] for row in rows]
     if not cells:
         return note(empty)
     used = [n for n in range(len(headers)) if keep_blank or any(row[n] for row in cells)]
-    lines = _aligned([[row[n] for n in used] for row in [[*map(line, headers)], *cells]])
+    lines = _aligned([[row[n] for n in used] for row in [[*map(_line, headers)], *cells]])
     if sys.stdout.isatty() and not os.environ.get("NO_COLOR"):
         lines[0] = f"\x1b[1m{lines[0]}\x1b[0m"
     return _write(sys.stdout, "\n".join(lines) + "\n")
@@ -192,7 +192,7 @@ def table(
 
 def fields(pairs: Iterable[tuple[str, Any]]) -> None:
     """Names and values, one pair a line, without those that have no value."""
-    rows = [[line(name), line(value(each))] for name, each in pairs if each not in (None, "")]
+    rows = [[_line(name), _line(value(each))] for name, each in pairs if each not in (None, "")]
     _write(sys.stdout, "".join(f"{each}\n" for each in _aligned(rows)))
 
 

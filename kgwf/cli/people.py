@@ -1,18 +1,16 @@
-"""Participants, who holds which item, and the knowledge graph."""
+"""Participants, and who holds which item."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, BadParameter, Option
 
 from kgwf.cli import options, output, showing
 from kgwf.cli.options import Actor, CaseId, ItemId
-from kgwf.cli.output import count
 from kgwf.cli.registry import Panel, command
 from kgwf.cli.session import Session
 from kgwf.text import brief
-from kgwf.views import Knowledge, Participant
+from kgwf.views import Participant
 
 Name = Annotated[str, Argument(metavar="NAME", help="The participant's name.")]
 To = Annotated[str, Argument(metavar="TO", help="Who is to hold it.")]
@@ -75,7 +73,7 @@ def remove_participant(session: Session, name: Name) -> None:
     """Remove a participant that was added. What they hold stays theirs until it is reassigned."""
     with session.open() as engine:
         engine.remove_participant(name)
-    session.show(None, lambda _: output.say(f"Removed {output.line(name)}."))
+    session.show(None, lambda _: output.say(f"Removed {name}."))
 
 
 @command(Panel.PEOPLE, keyed=True)
@@ -127,42 +125,3 @@ def set_priority(
     showing.step(
         session, "Set the priority of", lambda e: e.set_priority(item_id, priority, actor=actor)
     )
-
-
-@command(Panel.KNOWLEDGE)
-def load_data(
-    session: Session,
-    file: Annotated[Path, Argument(metavar="FILE", help="RDF in any of the usual syntaxes.")],
-    name: Annotated[
-        str | None, Option("--name", metavar="NAME", help="The graph. By default the file's name.")
-    ] = None,
-    add: Annotated[bool, Option("--add", help="Keep what the graph has.")] = False,
-) -> None:
-    """Load a file into the knowledge graph, in place of what has that name."""
-    with session.open(create=True) as engine:
-        graph = engine.load_data(file, name, replace=not add)
-    said = f"The graph '{graph.name}' has {count(graph.triples, 'triple')}."
-    session.show(graph, lambda _: output.say(output.line(said)))
-
-
-@command(Panel.KNOWLEDGE, keyed=True)
-def remove_data(
-    session: Session, name: Annotated[str, Argument(metavar="NAME", help="The graph's name.")]
-) -> None:
-    """Remove a graph from the knowledge graph."""
-    with session.open() as engine:
-        engine.remove_data(name)
-    session.show(None, lambda _: output.say(f"Removed the graph '{output.line(name)}'."))
-
-
-@command(Panel.KNOWLEDGE)
-def knowledge(session: Session) -> None:
-    """List the graphs that make up the knowledge graph."""
-    with session.open() as engine:
-        found = engine.knowledge()
-    session.show(found, _print_graphs)
-
-
-def _print_graphs(found: Sequence[Knowledge]) -> None:
-    rows = ((each.name, each.triples, each.iri) for each in found)
-    output.table(("name", "triples", "graph"), rows, "The knowledge graph is empty.")

@@ -159,10 +159,13 @@ MODULES = (
     "reports",
     "running",
     "working",
+    "leases",
+    "knowledge",
     "rules",
     "archive",
     "serving",
-    "workers",
+    "tokens",
+    "celery_workers",
 )
 _COMMANDS: dict[str, Command] = {}
 

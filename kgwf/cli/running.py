@@ -1,9 +1,7 @@
 """`kgwf run`: load a file, launch a case and drive it as far as it goes."""
 
-import sys
 import threading
 from collections import Counter
-from contextlib import redirect_stdout
 from dataclasses import dataclass, field
 from datetime import timedelta
 from time import monotonic
@@ -13,14 +11,20 @@ from typer import Exit, Option
 
 from kgwf import ConflictError, DataError, Engine, Event, ForbiddenError, Item, KgwfError
 from kgwf.cli import asking, options, output, showing
-from kgwf.cli.cases import LaunchKey
-from kgwf.cli.handlers import read_handlers, register
-from kgwf.cli.options import Actor, AllowUnsound, DataFile, Sets
+from kgwf.cli.options import (
+    Actor,
+    AllowUnsound,
+    DataFile,
+    HandlerFiles,
+    LaunchKey,
+    Sets,
+    SpecFile,
+    Workers,
+)
 from kgwf.cli.output import short
 from kgwf.cli.registry import Panel, command
-from kgwf.cli.session import Session
-from kgwf.cli.workflows import SpecFile, check_first
-from kgwf.cli.working import HandlerFiles, Workers, news
+from kgwf.cli.session import Session, register
+from kgwf.operations.handler_files import read_handlers
 from kgwf.views import Reason
 
 _LINES_A_TASK = 20
@@ -58,9 +62,9 @@ def run(
     """
     patience = options.duration(wait, "--wait")
     options.pairs(sets, "--set")
-    with redirect_stdout(sys.stderr if session.json else sys.stdout):  # handlers may print
+    with session.aside():
         functions = read_handlers(handlers or ())
-        check_first(session, file, allow_unsound)
+        session.check_first(file, allow_unsound=allow_unsound)
         with session.open(create=True, workers=workers) as engine:
             workflow = engine.load(file, allow_unsound=allow_unsound)
             showing.warnings(file, workflow)
@@ -120,8 +124,9 @@ class _Driver:
         return None
 
     def _report(self, event: Event) -> None:
-        told = news(event) if event.case == self.case and event.type != "IncidentOpened" else None
-        if told:
+        if event.case != self.case:
+            return
+        if event.type != "IncidentOpened" and (told := showing.news(event)):
             self.lines[event.task] += 1
             if self.lines[event.task] <= _LINES_A_TASK:
                 output.say(f"  {told}")

@@ -1,10 +1,10 @@
-"""`kgwf serve`, and the tokens with which people and workers sign in."""
+"""`kgwf serve`."""
 
 import logging
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, redirect_stdout
+from contextlib import ExitStack, closing, contextmanager
 from importlib.util import find_spec
 from ipaddress import ip_address
 from pathlib import Path
@@ -14,13 +14,13 @@ from typer import Argument, BadParameter, Option
 
 from kgwf import ConflictError, Engine, KgwfError
 from kgwf.cli import options, output, showing
-from kgwf.cli.handlers import read_handlers, register
+from kgwf.cli.celery_workers import Broker, Lease, Routes, dispatching
+from kgwf.cli.options import HandlerFiles, Workers
 from kgwf.cli.registry import Panel, command
-from kgwf.cli.session import Session, can_serve
-from kgwf.cli.workers import Broker, Lease, Routes, dispatching
-from kgwf.cli.working import HandlerFiles, Workers, report, until_signal
+from kgwf.cli.session import Session, can_serve, register
+from kgwf.cli.signals import until_signal
 from kgwf.errors import missing_extra
-from kgwf.operations.tokens import RIGHTS, Token
+from kgwf.operations.handler_files import read_handlers
 from kgwf.remote import locating
 
 _REPORTED = ("TaskFailed", "TimerFired", "IncidentOpened")
@@ -64,7 +64,7 @@ def serve(
     from kgwf.server.running import listen, serving, url_of
 
     with ExitStack() as cleanup:
-        with redirect_stdout(sys.stderr if session.json else sys.stdout):  # handlers may print
+        with session.aside():
             functions = read_handlers(handlers or ())
         listener = cleanup.enter_context(closing(listen(host, port)))
         engine = session.hold(create=True, workers=workers, snapshot_every=every)
@@ -84,7 +84,7 @@ def serve(
             hosts = [host, *(allow_hosts or ())]
             with serving(engine, listener, hosts=hosts, settings=session.settings):
                 _greet(session, engine, url_of(listener))
-                with redirect_stdout(sys.stderr if session.json else sys.stdout):
+                with session.aside():
                     yield
 
         until_signal(engine, served())
@@ -92,7 +92,9 @@ def serve(
 
 
 def _greet(session: Session, engine: Engine, url: str) -> None:
-    link = None if engine.tokens() else _link(url, engine.add_token("admin", ["admin"]))
+    link = (
+        None if engine.tokens() else showing.sign_in_link(url, engine.add_token("admin", ["admin"]))
+    )
 
     def say(_: object) -> None:
         output.say(f"Serving {session.store} at {url}. Ctrl-C stops it.")
@@ -106,14 +108,10 @@ def _greet(session: Session, engine: Engine, url: str) -> None:
     sys.stdout.flush()
 
 
-def _link(url: str, token: Token) -> str:
-    return f"{url.rstrip('/')}/sign-in?token={token.secret}"
-
-
 @contextmanager
 def _logging(engine: Engine, verbose: bool) -> Iterator[None]:
     for event_type in _REPORTED:
-        engine.on(event_type, report)
+        engine.on(event_type, showing.report)
     log, handler = logging.getLogger("kgwf.server"), logging.StreamHandler()
     lines = logging.Formatter("%(asctime)s  %(message)s", "%Y-%m-%dT%H:%M:%SZ")
     lines.converter = time.gmtime
@@ -127,62 +125,3 @@ def _logging(engine: Engine, verbose: bool) -> Iterator[None]:
         log.removeHandler(handler)
         log.setLevel(logging.NOTSET)
         log.propagate = True
-
-
-@command(Panel.PEOPLE)
-def add_token(
-    session: Session,
-    name: Annotated[str, Argument(metavar="NAME", help="A participant's name, or a worker's.")],
-    rights: Annotated[
-        list[str] | None,
-        Option(
-            "--right",
-            metavar="RIGHT",
-            help=f"{', '.join(RIGHTS)}; by default the first. Repeatable.",
-        ),
-    ] = None,
-    quiet: Annotated[bool, Option("--quiet", "-q", help="Print only the secret.")] = False,
-) -> None:
-    """Make a token with which someone signs in to the server. Its secret is shown only now."""
-    with session.open() as engine:
-        token = engine.add_token(name, rights or ["participant"])
-        known = any(person.name == name for person in engine.participants())
-    if "participant" in token.rights and not known:
-        output.warn(
-            f"no participant is named '{name}', so they get only tasks that are for anyone."
-        )
-    found = locating.find(session.store)
-    url = session.url or (found.url if found and found.pages else None)
-
-    def say(_: object) -> None:
-        output.say(f"Token {token.id} for {token.name} ({', '.join(token.rights)}):")
-        output.say(f"  {token.secret}")
-        if url and token.rights != ["worker"]:
-            output.say("Their link to sign in with:")
-            output.say(f"  {_link(url, token)}")
-
-    session.show(token, (lambda _: output.say(f"{token.secret}")) if quiet else say)
-
-
-@command(Panel.PEOPLE)
-def tokens(session: Session) -> None:
-    """List the tokens, without their secrets."""
-    with session.open() as engine:
-        found = engine.tokens()
-    rows = ((t.id, t.name, ", ".join(t.rights), output.moment(t.created_at)) for t in found)
-    session.show(
-        found, lambda _: output.table(("token", "name", "rights", "made"), rows, "No tokens.")
-    )
-
-
-@command(Panel.PEOPLE)
-def revoke_token(
-    session: Session,
-    id_or_name: Annotated[
-        str, Argument(metavar="ID_OR_NAME", help="Or its secret. A name means all of theirs.")
-    ],
-) -> None:
-    """Revoke a token. It takes effect at once."""
-    with session.open() as engine:
-        revoked = engine.revoke_token(id_or_name)
-    session.show(revoked, lambda _: output.say(f"Revoked {output.count(len(revoked), 'token')}."))

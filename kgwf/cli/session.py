@@ -1,18 +1,19 @@
 """What all commands share: the store that they open, and the form of their answer."""
 
 import os
+import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, redirect_stdout
 from dataclasses import dataclass
 from datetime import timedelta
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TypeVar
 
-from kgwf import Engine, NotFoundError
+from kgwf import Engine, NotFoundError, validate
 from kgwf.cli import output
-from kgwf.cli.handlers import read_handlers
 from kgwf.errors import StoreLockedError, missing_extra
+from kgwf.operations.handler_files import Handlers, read_handlers
 from kgwf.remote import connect, locating
 
 T = TypeVar("T")
@@ -105,12 +106,30 @@ class Session:
         self.snapshots = Path(theirs["--snapshots"]) if "--snapshots" in theirs else None
         return engine
 
+    def check_first(self, file: Path, *, allow_unsound: bool = False) -> None:
+        """A file that is refused must not leave a new, empty store behind."""
+        makes_store = self.url is None and not self.has_store
+        if makes_store and (file.is_file() or not file.exists()):  # a pipe reads only once
+            validate(file, allow_unsound=allow_unsound)
+
+    def aside(self) -> AbstractContextManager[object]:
+        """Keeps what is printed meanwhile, as by handlers, out of a JSON answer."""
+        return redirect_stdout(sys.stderr if self.json else sys.stdout)
+
     def show(self, result: T, for_people: Callable[[T], object]) -> None:
         """Print a result as JSON if that was asked for, and else through `for_people`."""
         if self.json:
             output.print_json(result)
         else:
             for_people(result)
+
+
+def register(engine: Engine, functions: Handlers) -> None:
+    """Only the spec tells whether a name is a task's handler or a policy's hook."""
+    for name, function in functions.items():
+        engine.handler(name)(function)
+        if isinstance(engine, Engine):  # a server asks only its own hooks
+            engine.hook(name)(function)
 
 
 def can_serve() -> bool:

@@ -1,6 +1,5 @@
 """How items, incidents and a case's next steps look, for every command that shows them."""
 
-import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
@@ -8,10 +7,19 @@ from kgwf import Case, Engine, Event, Incident, Item, Receipt, Workflow
 from kgwf.cli import output
 from kgwf.cli.output import moment, short, summary
 from kgwf.cli.session import Session
+from kgwf.operations.tokens import Token
+from kgwf.text import local_name
 from kgwf.views import Reason, Variable
 
 ENDED = ("completed", "cancelled", "compensated")
 _NEXT_ITEMS = 20
+_NEWS = {
+    "TaskCompleted": "completed",
+    "TaskFailed": "failed",
+    "TaskSkipped": "skipped",
+    "TimerFired": "timer",
+    "IncidentOpened": "incident",
+}
 
 
 def ids(found: Iterable[Case | Item | Incident]) -> None:
@@ -27,6 +35,10 @@ def declared(variable: Variable) -> str:
     """Such as "amount (decimal, required)"."""
     notes = ", ".join(filter(None, [variable.type, "required" * variable.required]))
     return f"{variable.name} ({notes})" if notes else variable.name
+
+
+def sign_in_link(url: str, token: Token) -> str:
+    return f"{url.rstrip('/')}/sign-in?token={token.secret}"
 
 
 def _waits_for(item: Item) -> str:
@@ -84,11 +96,24 @@ def _told(event: Event) -> str:
         if name not in ("tokens", "chose") and "urn:kgwf:" not in str(detail)[:12]
     }
     chosen = event.details.get("chose", [])
-    names = [
-        re.split("[#/:]", iri)[-1] for iri in ([chosen] if isinstance(chosen, str) else chosen)
-    ]
+    names = [local_name(iri) for iri in ([chosen] if isinstance(chosen, str) else chosen)]
     route = f"→ {', '.join(names)}" if names else ""
     return "; ".join(filter(None, [summary(event.data), summary(details), route]))
+
+
+def news(event: Event) -> str | None:
+    """A line about an event that someone who watches would want to know of."""
+    if event.type not in _NEWS:
+        return None
+    told = [str(event.details[name]) for name in ("errorCode", "reason") if name in event.details]
+    details = ": ".join(dict.fromkeys(told)) or summary(event.data)
+    by = f" by {event.actor}" if event.actor else ""
+    return f"{_NEWS[event.type]:<9}  {event.task or 'the case'}{by}: {details}".removesuffix(": ")
+
+
+def report(event: Event) -> None:
+    if told := news(event):
+        output.note(f"{moment(event.at)}  {short(event.case)}  {told}")
 
 
 @dataclass

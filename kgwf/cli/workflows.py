@@ -9,16 +9,13 @@ from typer import Argument, BadParameter, Exit, Option
 import kgwf
 from kgwf import KgwfError, SpecError
 from kgwf.cli import options, output, showing
-from kgwf.cli.options import Actor, AllowUnsound, Output
+from kgwf.cli.options import Actor, AllowUnsound, Output, SpecFile
 from kgwf.cli.output import count, short
 from kgwf.cli.registry import Panel, command
 from kgwf.cli.session import Session
 from kgwf.errors import Problem
 from kgwf.views import Migration
 
-SpecFile = Annotated[
-    Path, Argument(metavar="FILE", help="Turtle, another RDF format, or YAWL XML.")
-]
 Picture = Literal["mermaid", "dot", "svg"]
 _PICTURES: dict[str, Picture] = {".svg": "svg", ".dot": "dot", ".gv": "dot"}
 _SPEC_ENDINGS = (".ttl", ".trig", ".nt", ".jsonld", ".rdf", ".yawl", ".xml")
@@ -54,7 +51,7 @@ def validate(
 @command(Panel.WORKFLOWS)
 def load(session: Session, file: SpecFile, allow_unsound: AllowUnsound = False) -> None:
     """Check a file and make its workflows current. Running cases stay on their versions."""
-    check_first(session, file, allow_unsound)
+    session.check_first(file, allow_unsound=allow_unsound)
     with session.open(create=True) as engine:
         workflow = engine.load(file, allow_unsound=allow_unsound)
     if session.json:
@@ -66,13 +63,6 @@ def load(session: Session, file: SpecFile, allow_unsound: AllowUnsound = False) 
     if workflow.variables:
         output.say(f"Its variables: {', '.join(map(showing.declared, workflow.variables))}.")
     return None
-
-
-def check_first(session: Session, file: Path, allow_unsound: bool) -> None:
-    """A file that is refused must not leave a new, empty store behind."""
-    makes_store = session.url is None and not session.has_store
-    if makes_store and (file.is_file() or not file.exists()):  # a pipe reads only once
-        kgwf.validate(file, allow_unsound=allow_unsound)
 
 
 @command(Panel.WORKFLOWS)

@@ -14,7 +14,7 @@ import pytest
 from cli.inprocess import clean_environment, invoke
 from support import EXAMPLES
 
-from kgwf.cli import serving, session, working
+from kgwf.cli import serving, session, signals, working
 from kgwf.remote import connect, locating
 from kgwf.remote.engine import RemoteEngine
 from kgwf.remote.problems import ServerError
@@ -114,7 +114,7 @@ def test_work_shares_its_store_and_a_crash_leaves_no_trap(kgwf, spawn, tmp_path,
 def test_work_leaves_the_store_to_a_server_that_has_stopped(kgwf, bench, monkeypatch):
     server = ExitStack()
     server.enter_context(running.serving(bench.engine, running.listen("127.0.0.1", 0)))
-    monkeypatch.setattr(working, "_LOOK_SECONDS", 0.01)
+    monkeypatch.setattr(signals, "_LOOK_SECONDS", 0.01)
     monkeypatch.setattr(working, "register", lambda *_: server.close())  # once it is connected
     monkeypatch.setattr(RemoteEngine, "on", lambda *_: None)
     with server:

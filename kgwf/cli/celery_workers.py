@@ -11,10 +11,10 @@ from typer import BadParameter, Option
 
 from kgwf import Engine
 from kgwf.cli import options, output
-from kgwf.cli.handlers import read_handlers
+from kgwf.cli.options import HandlerFiles
 from kgwf.cli.registry import Panel, command
 from kgwf.cli.session import Session
-from kgwf.cli.working import HandlerFiles
+from kgwf.operations.handler_files import read_handlers
 
 _BROKER = Option(
     "--celery",
