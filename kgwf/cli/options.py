@@ -1,17 +1,19 @@
 """The arguments and options that several commands have, and how their text is read."""
 
+import os
 import re
 import shlex
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Annotated, Any, overload
 
 from typer import Argument, BadParameter, Option
 
 from kgwf import DataError, Duration
-from kgwf.datatypes import TYPES, from_text
+from kgwf.datatypes import from_text
+from kgwf.history.library import TYPE_IRIS
 from kgwf.text import brief, parse_json, read_json
 from kgwf.values import to_python
 from kgwf.views import Variable
@@ -59,7 +61,6 @@ SpecFile = Annotated[
     Path, Argument(metavar="FILE", help="Turtle, another RDF format, or YAWL XML.")
 ]
 
-_TYPE_IRIS = {name: iri for iri, name in TYPES.items()}
 _UNITS = {"s": "PT{}S", "m": "PT{}M", "h": "PT{}H", "d": "P{}D"}
 
 
@@ -84,7 +85,7 @@ def typed(text: str, type: str | None) -> Any:
     have to be told from text beforehand.
     """
     if type is not None:
-        return to_python(from_text(text, _TYPE_IRIS[type]))
+        return to_python(from_text(text, TYPE_IRIS[type]))
     return json_or_text(text) if text.lstrip().startswith(("[", "{")) else text
 
 
@@ -100,6 +101,9 @@ def data(
 ) -> dict[str, Any]:
     """The values of `--data` and `--set`."""
     texts = pairs(sets, "--set")
+    if file and str(file).lstrip().startswith("{") and not os.path.exists(file):
+        problem = "it takes a file's name. Give single values with --set NAME=VALUE."
+        raise BadParameter(problem, param_hint="--data")
     values = read_json(file) if file else {}
     types = {variable.name: variable.type for variable in variables}
     for name, text in texts.items():
@@ -146,9 +150,11 @@ def duration(text: str | None, option: str) -> timedelta | None:
 
 
 def instant(text: str | None, option: str) -> datetime | None:
-    """Such as 2030-01-31T09:00Z. Without a zone it is UTC."""
+    """Such as 2030-01-31T09:00Z. Without a zone it is UTC, and a day stands for its beginning."""
     if text is None:
         return None
+    with suppress(ValueError):
+        return datetime.strptime(text.strip(), "%Y-%m-%d").replace(tzinfo=UTC)
     try:
         when = typed(text, "dateTime")
     except ValueError as error:

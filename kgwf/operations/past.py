@@ -1,7 +1,7 @@
 """Time travel: a case as it was, from a replay of its events."""
 
 import re
-from datetime import datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from itertools import islice, takewhile
 from typing import Any, cast
 
@@ -21,7 +21,7 @@ from kgwf.store import Result
 from kgwf.text import utc_text
 from kgwf.vocab import XSD
 
-When = int | datetime | str
+When = int | datetime | date | str
 
 
 def case(core: Core, case_id: str, *, at: When | None = None) -> views.Case:
@@ -50,14 +50,17 @@ def _read(at: Any) -> int | datetime:
         return at
     if isinstance(at, datetime):
         return in_utc(at, "`at`")
-    text = at.strip() if isinstance(at, str) else ""
+    text = str(at).strip() if isinstance(at, str | date) else ""
     if re.fullmatch(r"-?[0-9]{1,12}", text):
         return int(text)
     try:
+        if re.fullmatch(r"[0-9]{4}-[0-9]{2}-[0-9]{2}", text):  # a day includes all of its steps
+            return datetime.combine(date.fromisoformat(text), time.max, UTC)
         moment = in_utc(from_text(text, XSD + "dateTime"), "`at`")
     except (ValueError, DataError):
         raise DataError(
-            f"`at` is the number of a step, or a time such as 2030-01-31T09:00:00Z, not {at!r:.60}"
+            "`at` is the number of a step, a day such as 2030-01-31, or a time such as "
+            f"2030-01-31T09:00:00Z, not {at!r:.60}"
         ) from None
     # Times are printed to the second, and one that is copied from there must include its step.
     return moment if "." in text else moment + timedelta(microseconds=999_999)

@@ -84,10 +84,12 @@ def test_steering_a_case(kgwf, invoice):
 def test_a_later_launch(kgwf, invoice):
     launch = ("launch", "invoice", "--set", "amount=1")
     assert "2099-01-01 08:00:00" in kgwf(*launch, "--at", "2099-01-01T09:00+01:00").out
+    assert "2099-01-02 00:00:00" in kgwf(*launch, "--at", "2099-01-02").out
     assert "is scheduled" in kgwf(*launch, "--after", "3d").out
     assert "date and time" in kgwf.refuses(*launch, "--at", "noon", status=2)
-    assert len(kgwf("cases", "--status", "scheduled", "--json").json) == 2
+    assert len(kgwf("cases", "--status", "scheduled", "--json").json) == 3
     assert "`kgwf load` it first" in kgwf.refuses("launch", INVOICE)
+    assert "takes a file" in kgwf.refuses("launch", "invoice", "--data", '{"a": 5}', status=2)
 
 
 def test_leases_incidents_and_undoing(kgwf):

@@ -55,6 +55,18 @@ def test_a_printed_time_includes_its_step(bench, clock):
         bench.engine.case(run.id, at=MONDAY)
 
 
+def test_a_day_includes_all_of_its_steps(bench, clock):
+    run = bench.launch(EXAMPLES / "invoice.ttl", {"amount": 5})
+    clock.advance(timedelta(hours=15, microseconds=-1))
+    run.do("register")
+    clock.advance(timedelta(microseconds=1))
+    run.do("checkBudget")
+    days = ("2030-01-07", MONDAY.date(), "2030-01-08", "9999-12-31")
+    assert [bench.engine.case(run.id, at=day).steps for day in days] == [2, 2, 3, 3]
+    with pytest.raises(DataError, match="a day"):
+        bench.engine.case(run.id, at="2030-02-30")
+
+
 def test_the_past_is_not_computed_from_todays_graph_or_clock(bench, clock):
     run = bench.launch(""":w a wf:Workflow ; wf:start :a, :b .
         :a a wf:Task ; wf:next wf:end ;
