@@ -1,9 +1,11 @@
 """`kgwf run`: load a file, launch a case and drive it as far as it goes."""
 
+import shlex
 import threading
 from collections import Counter
 from dataclasses import dataclass, field
 from datetime import timedelta
+from pathlib import Path
 from time import monotonic
 from typing import Annotated
 
@@ -28,11 +30,6 @@ from kgwf.operations.handler_files import read_handlers
 from kgwf.views import Reason
 
 _LINES_A_TASK = 20
-_REMEDIES = {
-    "handler": "`kgwf work --handlers FILE.py --once` runs the handlers that are due.",
-    "timer": "`kgwf work` fires timers when they are due; `run --wait DURATION` would have waited.",
-    "message": "`kgwf send MESSAGE KEY` delivers a message.",
-}
 
 
 @command(Panel.WORKFLOWS)
@@ -80,7 +77,7 @@ def run(
             ending = f"Case {short(case.id)} is {case.status}"
             output.say(f"{ending}: {output.summary(case.data)}" if case.data else f"{ending}.")
         else:
-            _print_waiting(case.id, reasons)
+            _print_waiting(case.id, reasons, _remedies(handlers or [], wait))
             showing.repairs(case)
     if session.json:
         output.print_json(case)
@@ -90,12 +87,23 @@ def run(
         raise Exit(1)
 
 
-def _print_waiting(case_id: str, reasons: list[Reason]) -> None:
+def _remedies(handlers: list[Path], wait: str) -> dict[str, str]:
+    """How to go on, by the kind of thing that the case waits for."""
+    files = "".join(f" --handlers {shlex.quote(str(file))}" for file in handlers)
+    return {
+        "handler": "`kgwf work --handlers FILE.py --once` runs the handlers that are due.",
+        "timer": f"`run` does not wait for timers and retries longer than --wait, here {wait}. "
+        f"`kgwf work{files}` goes on with the case.",
+        "message": "`kgwf send MESSAGE KEY` delivers a message.",
+    }
+
+
+def _print_waiting(case_id: str, reasons: list[Reason], remedies: dict[str, str]) -> None:
     output.say(f"Case {short(case_id)} has not ended, and stays in the store.")
     if waits := [reason for reason in reasons if reason.kind != "incident"]:
         showing.reasons(waits[:_LINES_A_TASK])
-    for kind in dict.fromkeys(reason.kind for reason in waits if reason.kind in _REMEDIES):
-        output.say(_REMEDIES[kind])
+    for kind in dict.fromkeys(reason.kind for reason in waits if reason.kind in remedies):
+        output.say(remedies[kind])
 
 
 @dataclass
@@ -107,6 +115,7 @@ class _Driver:
     patience: timedelta
     rounds: Counter[str] = field(default_factory=Counter)
     lines: Counter[str | None] = field(default_factory=Counter)
+    changed: bool = False  # in this round
 
     def drive(self) -> BaseException | None:
         """What stopped it early, if anything did."""
@@ -126,6 +135,7 @@ class _Driver:
     def _report(self, event: Event) -> None:
         if event.case != self.case:
             return
+        self.changed = True
         if event.type != "IncidentOpened" and (told := showing.news(event)):
             self.lines[event.task] += 1
             if self.lines[event.task] <= _LINES_A_TASK:
@@ -134,6 +144,7 @@ class _Driver:
                 output.say(f"  … no more is shown of '{event.task}'; `kgwf history` has it all")
 
     def _advance(self) -> bool:
+        self.changed = False
         self.engine.run()
         items = self.engine.items(case=self.case, actor=self.actor)
         human = [item for item in items if not (item.handler or item.awaits)]
@@ -176,20 +187,26 @@ class _Driver:
         """Sleep until something happens in the case. False if there is no timer or no time left."""
         if self.patience <= timedelta():
             return False
-        if not any(reason.kind == "timer" for reason in self.engine.why(self.case)):
-            return False
+        has_timer = any(reason.kind == "timer" for reason in self.engine.why(self.case))
+        unsubscribe = self.engine.on("*", self._wake)
+        try:
+            # A server that holds the store may have fired the timer just now.
+            if has_timer and not self.changed:
+                self._sleep()
+        finally:
+            unsubscribe()
+        return has_timer or self.changed
+
+    def _sleep(self) -> None:
         began = monotonic()
         seconds = min(self.patience.total_seconds(), threading.TIMEOUT_MAX)
         alarm = threading.Timer(seconds, self.engine.stop)
-        unsubscribe = self.engine.on("*", self._wake)
         alarm.start()
         try:
             self.engine.work()
         finally:
             alarm.cancel()
-            unsubscribe()
         self.patience -= timedelta(seconds=monotonic() - began)
-        return True
 
     def _wake(self, event: Event) -> None:
         if event.case == self.case:

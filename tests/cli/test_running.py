@@ -2,9 +2,13 @@
 
 import signal
 import sys
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from support import EXAMPLES
+
+from kgwf import Engine, ManualClock
+from kgwf.cli.session import Session
 
 INVOICE = ("run", EXAMPLES / "invoice.ttl", "--set", "amount=5000")
 HANDLERS = ("--handlers", EXAMPLES / "invoice_handlers.py")
@@ -60,6 +64,31 @@ def test_it_waits_for_a_timer_as_long_as_it_may(kgwf):
 
     assert "is completed" in kgwf("run", delay("PT0.2S"), "--wait", "1h").out
     assert "has not ended" in kgwf("run", delay("P1D"), "--wait", "0.1s").out
+
+
+def test_it_says_how_to_go_on_with_a_retry(kgwf):
+    file = kgwf.write("net.ttl", one_task('wf:handler "h" ; wf:retry [ wf:delay "P1D" ]'))
+    handlers = kgwf.write("my h.py", "def h(item): raise OSError")
+    told = kgwf("run", file, "--handlers", handlers).out
+    assert "does not wait for timers and retries longer than --wait, here 0s" in told
+    assert "`kgwf work --handlers 'my h.py'`" in told
+
+
+def test_it_goes_on_if_another_process_fires_the_timer_first(kgwf, monkeypatch):
+    turtle = """:w a wf:Workflow ; wf:start :a . :b a wf:Task ; wf:next wf:end .
+        :a a wf:RoutingTask ; wf:timer [ wf:after "PT1H" ] ; wf:next :b ."""
+    clock, why = ManualClock(datetime.now(UTC)), Engine.why
+
+    def fire_first(engine, case):
+        clock.advance(timedelta(hours=1))
+        engine.run()
+        return why(engine, case)
+
+    monkeypatch.setattr(Engine, "why", fire_first)
+    monkeypatch.setattr(Session, "hold", lambda *_, **__: Engine(kgwf.store, clock=clock))
+    assert (
+        "is completed" in kgwf("run", kgwf.write("net.ttl", turtle), "--auto", "--wait", "2h").out
+    )
 
 
 def test_auto_gives_up_an_endless_loop(kgwf):
