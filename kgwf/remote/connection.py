@@ -136,10 +136,12 @@ class Connections:
         return connection
 
     def _refusal(self, response: HTTPResponse) -> KgwfError:
+        error: KgwfError = self._stranger(response)
         if response.headers.get_content_type() == problems.MEDIA_TYPE:
             with suppress(ValueError, LookupError, TypeError, AttributeError):
-                return problems.error_of(json.loads(response.read()))
-        return self._stranger(response)
+                error = problems.error_of(json.loads(response.read()))
+        # Also from a proxy, it is the data's fault, and sending it again cannot help.
+        return DataError(str(error)) if response.status == 413 else error
 
     def _stranger(self, response: HTTPResponse) -> ServerError:
         status = f"{response.status} {response.reason}"

@@ -12,7 +12,7 @@ from typing import Any, NoReturn, Self, TypeVar, get_origin
 
 from kgwf import limits, views
 from kgwf.core.core import Handler
-from kgwf.core.texts import checked_text
+from kgwf.core.texts import checked_path, checked_text
 from kgwf.errors import ConflictError, DataError, KgwfError, Problem, SpecError
 from kgwf.operations import exporting
 from kgwf.operations.methods import OPERATIONS, Operation
@@ -95,6 +95,7 @@ class RemoteEngine:
 
 def _content(path: str | PathLike[str]) -> dict[str, str]:
     """As bytes, so that the server's readers tell the encoding as they would from the file."""
+    checked_path(path, "`path`")
     try:
         with open(path, "rb") as file:
             content = file.read(limits.KNOWLEDGE_BYTES + 1)

@@ -23,6 +23,7 @@ from kgwf import (
     StoreError,
     TaskError,
     connect,
+    limits,
 )
 from kgwf.remote import following, handling
 from kgwf.remote.problems import ServerError, SignInError
@@ -86,6 +87,8 @@ def test_errors_are_the_engines_own(served, tmp_path):
         lambda engine: engine.load(broken),
         lambda engine: engine.load(tmp_path / "brokn.ttl"),
         lambda engine: engine.load_data(tmp_path),
+        lambda engine: engine.load_data(None),
+        lambda engine: engine.load_data(5000),
         lambda engine: engine.launch("pay", {"amount": "much"}),
         lambda engine: engine.case("0"),
         lambda engine: engine.query("ASK {"),
@@ -144,6 +147,17 @@ def test_a_handler_keeps_its_lease_until_it_is_done(served, monkeypatch, until):
         assert working.result() == 2
     assert (sorted(calls), engine.case(paid).data["ref"]) == ([0, 1], "r")
     assert engine.case(declined).incidents[0].code == "declined"
+
+
+def test_outputs_too_large_to_send_fail_the_item(served, monkeypatch):
+    monkeypatch.setattr(limits, "REQUEST_BYTES", 2000)
+    served.load(PAY)
+    served.engine.launch("pay")
+    worker = served.connect("bank", "worker")
+    worker.handler("transfer")(lambda item: {"ref": "r" * 2000})
+    worker.run()
+    [incident] = served.engine.incidents()
+    assert incident.code == "InvalidOutput" and "at most 2,000 bytes" in incident.message
 
 
 def test_stop_ends_a_long_poll_or_else_the_next_work(served, until):
