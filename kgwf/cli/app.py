@@ -35,7 +35,8 @@ class _Commands(TyperGroup):
         if not find_command(name) and not (ctx.resilient_parsing or name.startswith("-")):
             from kgwf.text import brief, suggest
 
-            ctx.fail(f"No such command {brief(args[0])}.{suggest(name, all_commands())}")
+            hint = "" if name == "help" else suggest(name, all_commands())
+            ctx.fail(f"No such command {brief(args[0])}.{hint or ' `kgwf --help` lists them.'}")
         return super().resolve_command(ctx, args)
 
 

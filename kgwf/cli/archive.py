@@ -26,7 +26,8 @@ def snapshot(
     with session.open() as engine, progress.shown("Taking a snapshot"):
         taken = engine.snapshot(label)
     held = f"{count(taken.cases, 'case')}, {taken.changed:,} changed"
-    told = f"Snapshot {short(taken.id)} is in {session.repository}: {held}."
+    where = f"at {session.url}" if session.url else f"in {session.repository}"
+    told = f"Snapshot {short(taken.id)} is {where}: {held}."
     session.show(taken, lambda _: output.say(told))
 
 
@@ -45,7 +46,7 @@ def snapshots(session: Session) -> None:
 
 def _repository_alone(session: Session) -> bool:
     """As after the loss of a store, when someone must pick a snapshot to restore."""
-    return session.repository.is_dir() and not session.has_store
+    return session.url is None and session.repository.is_dir() and not session.has_store
 
 
 @command(Panel.STORE)
@@ -188,4 +189,4 @@ def compact(session: Session) -> None:
     """Rebuild the store's files, without what was erased or pruned."""
     with session.open() as engine, progress.shown("Compacting"):
         engine.compact()
-    session.show(None, lambda _: output.say(f"Compacted {session.store}."))
+    session.show(None, lambda _: output.say(f"Compacted {session.url or session.store}."))

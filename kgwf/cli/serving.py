@@ -66,6 +66,8 @@ def serve(
     with ExitStack() as cleanup:
         with session.aside():
             functions = read_handlers(handlers or ())
+        if files:
+            session.check_first(files[0])  # later ones may need it, as rule sets do
         listener = cleanup.enter_context(closing(listen(host, port)))
         engine = session.hold(create=True, workers=workers, snapshot_every=every)
         cleanup.enter_context(engine)
@@ -92,9 +94,8 @@ def serve(
 
 
 def _greet(session: Session, engine: Engine, url: str) -> None:
-    link = (
-        None if engine.tokens() else showing.sign_in_link(url, engine.add_token("admin", ["admin"]))
-    )
+    first = None if engine.tokens() else engine.add_token("admin", ["admin"])
+    link = showing.sign_in_link(url, first) if first else None
 
     def say(_: object) -> None:
         output.say(f"Serving {session.store} at {url}. Ctrl-C stops it.")
@@ -102,7 +103,7 @@ def _greet(session: Session, engine: Engine, url: str) -> None:
             output.say("Sign in as admin with this link, which is shown only now:")
             output.say(f"  {link}")
         else:
-            output.say("`kgwf add-token NAME` gives someone a link to sign in with.")
+            output.say("`kgwf add-token NAME [--right admin]` gives a link to sign in with.")
 
     session.show({"url": url, "sign_in": link}, say)
     sys.stdout.flush()

@@ -39,6 +39,7 @@ def test_version(kgwf):
 
 def test_wrong_usage(kgwf):
     assert "Did you mean 'items'?" in kgwf.refuses("itmes", status=2)
+    assert "--help` lists them" in kgwf.refuses("help", status=2)
     assert "Missing argument" in kgwf.refuses("complete", status=2)
     assert "is empty" in kgwf.refuses("--store", "", "cases", status=2)
     assert "does not take one" in kgwf.refuses("--idempotency-key", "k", "cases", status=2)

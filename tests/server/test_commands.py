@@ -125,9 +125,19 @@ def test_work_leaves_the_store_to_a_server_that_has_stopped(kgwf, bench, monkeyp
 def test_serve_says_what_it_lacks(kgwf, served, monkeypatch, tmp_path):
     refused = kgwf("serve", "--port", served.url.rpartition(":")[2])
     assert refused.status == 1 and "in use" in refused.err and "--port" in refused.err
+    assert "no such file" in kgwf("serve", "typo.ttl", "--port", "0").err
     assert not (tmp_path / ".kgwf").exists()
     for module in (serving, session):
         monkeypatch.setattr(module, "find_spec", lambda name: None)
     assert "needs the extra 'server'" in kgwf("serve").err
     (served.service.core.store.directory / "server.json").unlink()
     assert "needs the extra 'server'" in kgwf("--store", "store", "cases").err
+
+
+def test_with_a_url_it_speaks_of_that_server_and_no_local_folder(kgwf, served, tmp_path):
+    there = {"KGWF_URL": served.url, "KGWF_TOKEN": served.token("root", "admin")}
+    (tmp_path / ".kgwf" / "snapshots").mkdir(parents=True)
+    for command in (["snapshot", "first"], ["compact"]):
+        told = kgwf(*command, **there).out
+        assert served.url in told and ".kgwf" not in told
+    assert "first" in kgwf("snapshots", **there).out
