@@ -180,9 +180,8 @@ async def _long_poll(call: _Call) -> Response:
         return result, left
 
     with service.bell.listening() as heard:
-        gone = asyncio.ensure_future(
-            call.request.receive()
-        )  # the body is read, so only that is left
+        # The body is read, so all that is left to receive is the client's leaving.
+        gone = asyncio.ensure_future(call.request.receive())
         gone.add_done_callback(lambda _: heard.set())
         try:
             while not gone.done():

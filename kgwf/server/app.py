@@ -7,11 +7,11 @@ from functools import cache, partial
 from fastapi import FastAPI
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import JSONResponse, Response
+from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.types import Receive, Scope, Send
 
 from kgwf.engine import Engine
-from kgwf.errors import KgwfError
+from kgwf.errors import KgwfError, NotFoundError
 from kgwf.remote.problems import RequestError, status_of
 from kgwf.server import api, monitoring, openapi, signing_in, sparql
 from kgwf.server.guards import Guards, is_for_programs, problem_response
@@ -35,6 +35,14 @@ class _App(FastAPI):
         return await response(scope, receive, send)
 
 
+def _unrouted(request: Request, error: HTTPException) -> KgwfError:
+    path = request.scope["path"]
+    if error.status_code != 404:
+        return RequestError(f"{request.method} {path!r:.100}: {error.detail}", error.status_code)
+    hint = " An operation is /api/NAME, and ids are among its arguments; see /openapi.json."
+    return NotFoundError(f"there is nothing at {path!r:.100}.{hint * is_for_programs(path)}")
+
+
 def create_app(engine: Engine, *, hosts: Collection[str] = (), pages: bool = True) -> FastAPI:
     """`hosts` are the names that it goes by, besides localhost and addresses."""
     service, traffic = Service(engine), monitoring.Traffic()
@@ -54,11 +62,7 @@ def create_app(engine: Engine, *, hosts: Collection[str] = (), pages: bool = Tru
     async def refuse(request: Request, error: Exception) -> Response:
         headers = None
         if isinstance(error, HTTPException):
-            what = f"{request.method} {request.scope['path']!r:.100}"
-            headers, error = (
-                error.headers,
-                RequestError(f"{what}: {error.detail}", error.status_code),
-            )
+            headers, error = error.headers, _unrouted(request, error)
         assert isinstance(error, KgwfError)
         if service.error_page and not is_for_programs(request.scope["path"]):
             response = await service.apart(service.error_page, request, error, status_of(error))
@@ -87,6 +91,7 @@ def create_app(engine: Engine, *, hosts: Collection[str] = (), pages: bool = Tru
     app.add_exception_handler(HTTPException, refuse)
     api.install(app, service)
     sparql.install(app, service)
+    app.add_route("/api", lambda _: RedirectResponse("/openapi.json"))
     app.add_route("/openapi.json", description)
     app.add_route("/health", health)
     app.add_route("/metrics", metrics)

@@ -22,9 +22,8 @@ class Traffic:
 
     def note(self, operation: str, status: int, seconds: float) -> None:
         self._requests[operation, status] += 1
-        self._buckets.setdefault(operation, [0] * len(_BUCKETS))[
-            bisect_left(_BUCKETS, seconds)
-        ] += 1
+        counts = self._buckets.setdefault(operation, [0] * len(_BUCKETS))
+        counts[bisect_left(_BUCKETS, seconds)] += 1
         self._seconds[operation] = self._seconds.get(operation, 0) + seconds
 
     def lines(self) -> Iterator[str]:

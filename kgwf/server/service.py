@@ -55,17 +55,6 @@ class Service:
     def as_user(self, principal: Principal) -> "User":
         return User(self, principal)
 
-    def sparql(
-        self,
-        principal: Principal,
-        text: str,
-        parameters: Mapping[str, Any] | None = None,
-        format: str | None = "json",
-    ) -> Any:
-        """Text in that format; with None, rows of Python values."""
-        user = self.as_user(principal)
-        return user.query_text(text, format, parameters) if format else user.query(text, parameters)
-
     def call(
         self, who: Principal, name: str, arguments: Mapping[str, Any], key: str | None = None
     ) -> Any:

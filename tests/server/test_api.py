@@ -65,6 +65,7 @@ def test_bad_requests_are_problems_and_change_nothing(served, api):
     as_json = {"content-type": "application/json"}
     for status, words, answer in [
         (404, "Did you mean 'items'", api.get("/api/itemss")),
+        (404, "/api/NAME", api.get("/api/cases/5d0c7a1e")),
         (404, "no case has the id", api.get("/api/case?case_id=nothing")),
         (405, "POST", api.get("/api/launch?workflow=pay")),
         (415, "application/json", api.post("/api/launch", data={"workflow": "pay"})),
@@ -207,3 +208,7 @@ def test_a_fault_is_logged_and_not_shown(served, api, monkeypatch, caplog):
     answer = launch(api)
     assert answer.status_code == 500 and "secret" not in answer.text
     assert "a secret" in caplog.text
+
+
+def test_the_root_of_the_api_leads_to_its_description(api):
+    assert api.get("/api").headers["location"] == "/openapi.json"

@@ -7,7 +7,7 @@ from kgwf.errors import KgwfError, NotFoundError
 from kgwf.runtime.parts import CASE_STATUSES, word
 from kgwf.server.pages import timeline
 from kgwf.server.pages.visit import PAGE, Visit, page, url
-from kgwf.server.pages.work import title, workflows
+from kgwf.server.pages.work import titles
 
 _DONE = {"suspend": "suspended", "resume": "going on", "cancel": "cancelled"}
 
@@ -18,9 +18,8 @@ def cases(visit: Visit) -> Response:
         return visit.redirect(url("cases", visit.engine.case(wanted).id))
     chosen = {name: visit.query.get(name) or None for name in ("workflow", "status")}
     found = visit.paged(lambda **window: visit.engine.cases(**chosen, **window, newest_first=True))
-    titles = {each.name: title(each) for each in workflows(visit)}
     statuses = [word(status) for status in CASE_STATUSES]
-    return visit.render("cases", cases=found, titles=titles, statuses=statuses, **chosen)
+    return visit.render("cases", cases=found, titles=titles(visit), statuses=statuses, **chosen)
 
 
 def drawing(visit: Visit, workflow_or_case: str, **options: object) -> Markup | str:
@@ -48,7 +47,7 @@ def case(visit: Visit, id: str) -> Response:
         case=shown,
         latest=latest,
         past=past,
-        heading=next((title(w) for w in workflows(visit) if w.name == latest.workflow), None),
+        heading=titles(visit).get(latest.workflow),
         net=visit.may("draw") and drawing(visit, latest.id, at=at if past else None),
         reasons=visit.engine.why(latest.id) if visit.may("why") and not past else [],
         items={item.id: item for item in items},

@@ -39,7 +39,7 @@ class Cell:
 
 
 def answer(visit: Visit, query: str, parameters: Mapping[str, str]) -> Answer:
-    found = json.loads(visit.sparql(query, "json", parameters))
+    found = json.loads(visit.engine.query_text(query, "json", parameters))
     rows = found.get("results", {}).get("bindings", [])
     return Answer(found.get("boolean"), found["head"].get("vars", []), rows)
 
@@ -95,6 +95,7 @@ def run(visit: Visit) -> Response:
         if format not in ("csv", "json"):
             raise DataError("an answer can be downloaded as csv or json")
         saved = {"Content-Disposition": f'attachment; filename="answer.{format}"'}
-        return Response(visit.sparql(text, format, given), 200, saved, MEDIA_TYPES[format])
+        content = visit.engine.query_text(text, format, given)
+        return Response(content, 200, saved, MEDIA_TYPES[format])
     except KgwfError as error:
         return visit.refuse(error, console)

@@ -11,14 +11,14 @@ from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any
 
-from kgwf.datatypes import TYPES, from_text
+from kgwf.datatypes import from_text
 from kgwf.errors import DataError
+from kgwf.history.library import TYPE_IRIS
 from kgwf.server.pages import showing
 from kgwf.text import parse_json
 from kgwf.values import Duration, json_text, to_python
 from kgwf.views import Variable
 
-_TYPE_IRIS = {name: iri for iri, name in TYPES.items()}
 _CONTROLS = {"boolean": "choice", "JSON": "code", "XML": "code", "date": "date"}
 _PICKERS = {"dateTime": "datetime-local", "time": "time"}
 _HINTS = {
@@ -122,8 +122,8 @@ def entered(sent: Mapping[str, str]) -> dict[str, str]:
 
 def typed(text: str, kind: str = "") -> Any:
     """Without a type, the engine reads the text; only lists and objects must be told from it."""
-    if kind in _TYPE_IRIS:
-        return to_python(from_text(text, _TYPE_IRIS[kind]))
+    if kind in TYPE_IRIS:
+        return to_python(from_text(text, TYPE_IRIS[kind]))
     if text.lstrip().startswith(("[", "{")):
         with suppress(ValueError):
             return parse_json(text)

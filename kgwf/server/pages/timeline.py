@@ -1,14 +1,13 @@
 """A case's events as the steps that people read."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import groupby
 from typing import Any
-from urllib.parse import unquote
 
 from kgwf.server.pages import showing
+from kgwf.text import local_name
 from kgwf.views import Event
 
 _LINES = 12  # of a step; launching a thousand instances is one step
@@ -84,4 +83,4 @@ def _line(event: Event) -> Line:
 
 def _names(iris: str | list[str]) -> str:
     each = iris if isinstance(iris, list) else [iris]
-    return ", ".join(unquote(re.split("[#/:]", str(iri))[-1]) for iri in each)
+    return ", ".join(local_name(str(iri)) for iri in each)

@@ -95,7 +95,7 @@ class Visit:
     def __init__(
         self, service: "Service", request: Request, who: "Principal | None", form: Mapping[str, str]
     ) -> None:
-        self._service, self._request, self._who = service, request, who
+        self._request, self._who = request, who
         self._ids = count(1)
         self.name = who.name if who else None
         self.engine: Any = service.as_user(who) if who else None
@@ -118,11 +118,6 @@ class Visit:
             return self.engine
         sent = json.dumps([self._request.url.path, part, sorted(self.form.items())])
         return self.engine.once("form:" + sha256(sent.encode()).hexdigest())
-
-    def sparql(self, query: str, format: str, parameters: Mapping[str, str]) -> str:
-        assert self._who
-        text: str = self._service.sparql(self._who, query, parameters, format)
-        return text
 
     def number(self, name: str, default: int) -> int:
         text = self.query.get(name, str(default))

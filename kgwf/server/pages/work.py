@@ -23,12 +23,18 @@ def worklist(visit: Visit) -> Response:
     everyone = visit.query.get("of") == "everyone" and visit.observes
     actor = None if everyone else visit.name
     items = visit.paged(lambda **window: visit.engine.items(actor=actor, **window))
-    titles = {each.name: title(each) for each in workflows(visit)}
-    return visit.render("worklist", items=items, everyone=everyone, titles=titles, title=title)
+    return visit.render(
+        "worklist", items=items, everyone=everyone, titles=titles(visit), title=title
+    )
 
 
-def workflows(visit: Visit) -> list[Workflow]:
+def _workflows(visit: Visit) -> list[Workflow]:
     return visit.engine.workflows() if visit.may("workflows") else []
+
+
+def titles(visit: Visit) -> dict[str, str]:
+    """Those of the workflows, by name."""
+    return {each.name: title(each) for each in _workflows(visit)}
 
 
 @page("/items/{id}", needs="item")
@@ -45,7 +51,7 @@ def item(visit: Visit, id: str) -> Response:
         "item",
         item=found,
         heading=title(found),
-        workflow=next((title(w) for w in workflows(visit) if w.name == found.workflow), None),
+        workflow=titles(visit).get(found.workflow),
         fields=forms.fields(found.outputs, present, visit.form),
         people=[person.name for person in people if person.name != found.actor],
     )
@@ -77,7 +83,7 @@ def choose(visit: Visit) -> Response:
 
 
 def workflow_named(visit: Visit, name: str) -> Workflow:
-    for workflow in workflows(visit):
+    for workflow in _workflows(visit):
         if workflow.name == name:
             return workflow
     raise NotFoundError(f"no workflow is named {name!r:.80}")
