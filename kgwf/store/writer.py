@@ -4,7 +4,6 @@ Locks are taken in this order: `writing`, `_state`, the journal's own.
 """
 
 import threading
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -21,7 +20,8 @@ from kgwf.store.journal import Journal
 THREAD = "kgwf-store"
 # Sizes are bytes of text, where a quad takes about 100.
 BATCH_BYTES = 8 * 2**20  # write behind once this much waits,
-BATCH_SECONDS = 1.0  # or once it has waited this long
+BATCH_SECONDS = 1.0  # or once nothing has come for this long,
+BATCH_WAITS = 8  # or after so many such waits: each batch costs RocksDB a merging of files
 BACKLOG_BYTES = 12 * 2**20  # past this, commits wait for Oxigraph
 JOURNAL_BYTES = 128 * 2**20  # past this, flush and cut: it bounds the replay after a crash
 
@@ -139,11 +139,16 @@ class Writer:
     def _await_batch(self) -> bool:
         with self._state:
             self._wake.wait_for(lambda: self._backlog.ticket or self.refusal)
-            deadline = time.monotonic() + BATCH_SECONDS
-            while not self.refusal and self._backlog.size < BATCH_BYTES:
-                if not self._wake.wait(deadline - time.monotonic()):
+            for _ in range(BATCH_WAITS):
+                last = self._backlog.ticket
+                if self._wake.wait_for(self._is_urgent, BATCH_SECONDS):
+                    break
+                if self._backlog.ticket == last or self.journal.size > JOURNAL_BYTES:
                     break
             return not self.refusal
+
+    def _is_urgent(self) -> bool:
+        return self.refusal is not None or self._backlog.size >= BATCH_BYTES
 
     def catch_up(self, *, whole: bool = True) -> None:
         with self.writing:
