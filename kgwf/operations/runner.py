@@ -94,7 +94,7 @@ class Runner:
             run.count += fired
             leases.take_up_orphans(core)
             shift = Shift(run)
-            if len(self._shifts) < self._workers:
+            if len(self._shifts) < self._workers and not self._waits_to_take_over(run):
                 self._shifts.add(shift)
                 self._take(shift)
                 if not shift.jobs:
@@ -143,6 +143,15 @@ class Runner:
         for task in self._succeeding.intersection(doubtful):
             del doubtful[task]
         return leases.next_ready(self._core, self._core.handlers, doubtful)
+
+    def _waits_to_take_over(self, run: Run) -> bool:
+        """Threads with quick items soon end, and the caller alone is faster than several."""
+        core, mine = self._core, [shift for shift in self._shifts if shift.run is run]
+        if run.forever or not mine or any(shift.is_abandoned(core) for shift in mine):
+            return False
+        busy = {job.handler for shift in mine for job in shift.jobs}
+        ready = self._next_ready()
+        return ready is not None and all(map(self._is_quick, {ready.handler, *busy}))
 
     def _suits_caller(self, shift: Shift) -> bool:
         run, jobs = shift.run, shift.jobs

@@ -199,6 +199,16 @@ def test_a_quick_handler_that_turns_slow_hands_back_its_batch(bench, monkeypatch
     assert (len(calls), completed(engine), bool(ended)) == (20, 20, True)
 
 
+def test_the_caller_takes_quick_items_over_from_the_threads(bench, monkeypatch):
+    monkeypatch.setattr("kgwf.operations.runner.QUICK_SECONDS", PATIENCE)
+    monkeypatch.setattr("kgwf.operations.runner.BATCH_SECONDS", PATIENCE)
+    monkeypatch.setattr("kgwf.operations.runner.BATCH", 10)
+    engine, threads = launch(bench, 300), []
+    engine.handler("a")(lambda item: threads.append(threading.current_thread()))
+    engine.run()
+    assert set(threads[-100:]) == {threading.current_thread()}
+
+
 def test_work_wakes_for_handlers_cases_timers_and_breakers(bench, apart, clock):
     policy = (
         """wf:retry [ wf:delay "PT1H" ] ; wf:breaker [ wf:failures 1 ; wf:resetAfter "PT3H" ] ;"""
