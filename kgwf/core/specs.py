@@ -59,6 +59,8 @@ class Specs:
     def named(self, name: str, version: str | None = None) -> Spec:
         """The current version, or the one whose id begins so."""
         current = self.current
+        if not isinstance(name, str) and hasattr(name, "version"):
+            raise NotFoundError("give the `.name` of the workflow, not the Workflow itself")
         if not isinstance(name, str) or name not in current:
             known = (
                 f" Loaded: {', '.join(sorted(current))}." if current else " Load its file first."

@@ -81,7 +81,8 @@ class Store:
             cleanup.callback(folder.release)
             if folder.generation and not overwrite:
                 raise ConflictError(
-                    f"{folder.path} is a store already. Name a new folder, or ask to overwrite it."
+                    f"{folder.path} is a store already. Name a new folder, or use `--overwrite` "
+                    "(`overwrite=True`)."
                 )
             _build(folder, nquads, 0).close()
             folder.sweep()

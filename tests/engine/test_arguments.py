@@ -38,6 +38,11 @@ def test_arguments_of_the_wrong_type(bench):
     assert engine.stats().steps == 1
 
 
+def test_a_workflow_given_for_its_name_is_told_so(bench):
+    with pytest.raises(KgwfError, match=r"give the `\.name`"):
+        bench.engine.launch(bench.engine.load(EXAMPLES / "invoice.ttl"), {"amount": 5})
+
+
 def test_an_id_is_not_taken_for_a_list_of_prefixes(bench):
     run = bench.launch(EXAMPLES / "invoice.ttl", {"amount": 5})
     with pytest.raises(DataError, match="must be a list"):
