@@ -304,3 +304,4 @@ _BY_CLASS: dict[type, Callable[[object], Value]] = {
     dict: _json,
 }
 TYPES: Mapping[str, str] = {iri: name for iri, (name, _, _) in _TYPES.items()}
+TYPE_IRIS: Mapping[str, str] = {name: iri for iri, name in TYPES.items()}

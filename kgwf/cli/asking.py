@@ -4,7 +4,8 @@ import sys
 from typing import Any
 
 from kgwf import Item, KgwfError
-from kgwf.cli import options, output, showing
+from kgwf.cli import output, showing
+from kgwf.typed import as_typed, read_typed
 from kgwf.views import Variable
 
 
@@ -52,12 +53,12 @@ def _title(item: Item) -> str:
 def _value(variable: Variable, item: Item) -> Any:
     """None leaves it as it is."""
     present = None if variable.required else item.data.get(variable.name)
-    shown = "" if present is None else f" [{output.cut(output.value(present))}]"
+    shown = "" if present is None else f" [{output.cut(as_typed(present))}]"
     while True:
         typed = _answer(f"  {showing.declared(variable)}{shown}: ")
         if typed.strip():
             try:
-                return options.typed(typed, variable.type)
+                return read_typed(typed, variable.type)
             except ValueError as error:
                 output.note(f"  {error}")
         elif variable.required:

@@ -12,10 +12,8 @@ from typing import Annotated, Any, overload
 from typer import Argument, BadParameter, Option
 
 from kgwf import DataError, Duration
-from kgwf.datatypes import from_text
-from kgwf.history.library import TYPE_IRIS
 from kgwf.text import brief, parse_json, read_json
-from kgwf.values import to_python
+from kgwf.typed import read_typed
 from kgwf.views import Variable
 
 CaseId = Annotated[str, Argument(metavar="CASE", help="A case's id, or its beginning.")]
@@ -78,17 +76,6 @@ def pairs(given: Iterable[str] | None, option: str) -> dict[str, str]:
     return found
 
 
-def typed(text: str, type: str | None) -> Any:
-    """What someone typed for a variable of that type. A ValueError says why it doesn't fit.
-
-    Where the type is not known here, the engine will read the text by it. Only lists and objects
-    have to be told from text beforehand.
-    """
-    if type is not None:
-        return to_python(from_text(text, TYPE_IRIS[type]))
-    return json_or_text(text) if text.lstrip().startswith(("[", "{")) else text
-
-
 def json_or_text(text: str) -> Any:
     try:
         return parse_json(text)
@@ -111,7 +98,7 @@ def data(
             values[name] = text  # the engine reads it, and reports all mistakes at once
             continue
         try:
-            values[name] = typed(text, types.get(name))
+            values[name] = read_typed(text, types.get(name))
         except ValueError as error:
             raise DataError(f"--set {name}: {error}", {name: str(error)}) from None
     return values
@@ -156,7 +143,7 @@ def instant(text: str | None, option: str) -> datetime | None:
     with suppress(ValueError):
         return datetime.strptime(text.strip(), "%Y-%m-%d").replace(tzinfo=UTC)
     try:
-        when = typed(text, "dateTime")
+        when = read_typed(text, "dateTime")
     except ValueError as error:
         raise BadParameter(f"{error}.", param_hint=option) from None
     if not isinstance(when, datetime):

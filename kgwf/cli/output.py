@@ -10,12 +10,12 @@ import tempfile
 import textwrap
 import traceback
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import UTC, date, datetime, time, timedelta
-from decimal import Decimal
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, TextIO
 
 from kgwf import Duration, KgwfError
+from kgwf.typed import as_typed
 from kgwf.values import json_text, lexical
 
 # Controls, the marks that reorder or break a line, and the halves of broken characters.
@@ -137,24 +137,13 @@ def moment(when: datetime | None) -> str:
     return "" if when is None else when.astimezone(UTC).isoformat(timespec="seconds")[:-6] + "Z"
 
 
-def value(content: Any) -> str:
-    """A value as it would be typed."""
-    if content is None:
-        return ""
-    if isinstance(content, timedelta):
-        content = Duration(0, content)
-    if isinstance(content, bool | Decimal | float | date | time):
-        return lexical(content)
-    return json_text(content) if isinstance(content, dict | list | tuple) else str(content)
-
-
 def cut(text: str) -> str:
     return text if len(text) <= _SUMMARY_CHARACTERS else text[:_SUMMARY_CHARACTERS] + "…"
 
 
 def summary(data: Mapping[str, Any]) -> str:
     """Variables on one line. Long values are cut; `--json` has them whole."""
-    return ", ".join(f"{name}={cut(value(each))}" for name, each in data.items())
+    return ", ".join(f"{name}={cut(as_typed(each))}" for name, each in data.items())
 
 
 def count(number: int, noun: str) -> str:
@@ -180,7 +169,7 @@ def table(
 
     A column with nothing in it is left out, unless `keep_blank`.
     """
-    cells = [[_line(value(cell)) for cell in row] for row in rows]
+    cells = [[_line(as_typed(cell)) for cell in row] for row in rows]
     if not cells:
         return note(empty)
     used = [n for n in range(len(headers)) if keep_blank or any(row[n] for row in cells)]
@@ -192,7 +181,7 @@ def table(
 
 def fields(pairs: Iterable[tuple[str, Any]]) -> None:
     """Names and values, one pair a line, without those that have no value."""
-    rows = [[_line(name), _line(value(each))] for name, each in pairs if each not in (None, "")]
+    rows = [[_line(name), _line(as_typed(each))] for name, each in pairs if each not in (None, "")]
     _write(sys.stdout, "".join(f"{each}\n" for each in _aligned(rows)))
 
 

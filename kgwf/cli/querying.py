@@ -13,6 +13,7 @@ from kgwf.cli.registry import Panel, command
 from kgwf.cli.session import Session
 from kgwf.history.views import NamedQuery
 from kgwf.text import brief, read_text, suggest
+from kgwf.typed import as_typed
 
 Format = Literal["table", "csv", "tsv", "json", "xml", "turtle", "ntriples"]
 Export = Literal["xes", "ocel", "nquads", "prov"]
@@ -117,7 +118,7 @@ def export(
 
 def _print_rows(rows: list[dict[str, Any]] | bool) -> None:
     if isinstance(rows, bool):
-        output.say(output.value(rows))
+        output.say(as_typed(rows))
     else:
         names = list(rows[0]) if rows else []
         output.table(names, (list(row.values()) for row in rows), keep_blank=True)

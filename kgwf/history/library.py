@@ -10,13 +10,12 @@ from functools import cache
 from itertools import takewhile
 
 from kgwf import resources
-from kgwf.datatypes import TYPES
+from kgwf.datatypes import TYPE_IRIS
 from kgwf.errors import NotFoundError, QueryError
 from kgwf.history.views import NamedQuery, Parameter
 from kgwf.net.firing import stored_query
 from kgwf.text import brief, suggest
 
-TYPE_IRIS = {name: iri for iri, name in TYPES.items()}
 _TYPES = ("case", "workflow", *TYPE_IRIS)
 _PARAMETER = re.compile(r"@param +[?$]?(\w+) +(\w+)(?: +(required)| *= *(\S+?))?(?::(?: +(.*))?)?")
 _ENABLED = "# The tasks that can fire now, by the firing rule on the stored markings.\n"

@@ -6,7 +6,7 @@ from typing import Any
 
 from kgwf.core.core import Core
 from kgwf.core.lookups import select
-from kgwf.datatypes import canonical, coerce, from_text
+from kgwf.datatypes import TYPE_IRIS, canonical, coerce, from_text
 from kgwf.errors import DataError, NotFoundError, QueryError
 from kgwf.expressions.tokens import scan
 from kgwf.expressions.vetting import bind, vet_query
@@ -120,7 +120,7 @@ def _value(store: Store, now: datetime, parameter: Parameter | None, given: Any)
         return _workflow(store, given)
     if parameter.type == "dateTime":
         given = now if given == "now" else _midnight(given)
-    type = library.TYPE_IRIS[parameter.type]
+    type = TYPE_IRIS[parameter.type]
     return from_text(given, type) if isinstance(given, str) else coerce(given, type)
 
 

@@ -5,18 +5,16 @@ first, although its item is gone by then. The engine checks each value against i
 """
 
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any
 
-from kgwf.datatypes import from_text
+from kgwf.datatypes import TYPE_IRIS
 from kgwf.errors import DataError
-from kgwf.history.library import TYPE_IRIS
 from kgwf.server.pages import showing
-from kgwf.text import parse_json
-from kgwf.values import Duration, json_text, to_python
+from kgwf.typed import as_typed, read_typed
+from kgwf.values import Duration, json_text
 from kgwf.views import Variable
 
 _CONTROLS = {"boolean": "choice", "JSON": "code", "XML": "code", "date": "date"}
@@ -83,7 +81,7 @@ def fields(
 
 
 def _control(kind: str, value: Any) -> tuple[str, str]:
-    text = json_text(value) if kind == "JSON" and value is not None else showing.text(value)
+    text = json_text(value) if kind == "JSON" and value is not None else as_typed(value)
     if kind not in _PICKERS:
         return _CONTROLS.get(kind, "text"), lines(text)
     bare = text.removesuffix("Z") if kind == "dateTime" else text
@@ -108,7 +106,7 @@ def values(sent: Mapping[str, str], *, only_changed: bool = False) -> dict[str, 
         if text == sent.get(f"was:{name}", "") and (only_changed or not text):
             continue
         try:
-            found[name] = typed(text, kind)
+            found[name] = read_typed(text, kind) if text or kind in TYPE_IRIS else None
         except ValueError as error:
             mistakes[name] = str(error)
     if mistakes:
@@ -118,13 +116,3 @@ def values(sent: Mapping[str, str], *, only_changed: bool = False) -> dict[str, 
 
 def entered(sent: Mapping[str, str]) -> dict[str, str]:
     return {key.split(":", 2)[-1]: t for key, t in sent.items() if key.startswith("value:") and t}
-
-
-def typed(text: str, kind: str = "") -> Any:
-    """Without a type, the engine reads the text; only lists and objects must be told from it."""
-    if kind in TYPE_IRIS:
-        return to_python(from_text(text, TYPE_IRIS[kind]))
-    if text.lstrip().startswith(("[", "{")):
-        with suppress(ValueError):
-            return parse_json(text)
-    return text or None

@@ -7,6 +7,7 @@ from starlette.responses import Response
 from kgwf.errors import KgwfError, NotFoundError
 from kgwf.server.pages import forms
 from kgwf.server.pages.visit import Visit, page, url
+from kgwf.typed import read_typed
 from kgwf.views import Case, Incident, Variable
 
 _DONE = {"retry": "It is tried again.", "skip": "It was skipped.", "cancel": "It was cancelled."}
@@ -71,7 +72,8 @@ def repair(visit: Visit, case_id: str, id: str) -> Response:
 def _fix_data(visit: Visit, case_id: str, id: str) -> None:
     changed = forms.values(visit.form, only_changed=True)
     if name := visit.form.get("variable", "").strip():
-        changed[name] = forms.typed(visit.form.get("content", ""))
+        content = visit.form.get("content")
+        changed[name] = read_typed(content) if content else None
     # A form that has gone stale must not change a case that someone else has repaired.
     found = next((each for each in visit.engine.incidents(case_id) if each.id == id), None)
     if changed and found:

@@ -1,29 +1,18 @@
 """Values as plain text for people. The templates escape it."""
 
 import re
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
 
-from kgwf.values import Duration, Json, json_text, lexical
+from kgwf.typed import as_typed
 
 _UNITS = (("d", 86400), ("h", 3600), ("min", 60), ("s", 1))
-
-
-def text(value: Any) -> str:
-    """A value as it would be typed."""
-    if value is None:
-        return ""
-    if isinstance(value, list | dict):
-        return json_text(value)
-    if isinstance(value, timedelta):
-        return str(Duration(0, value))
-    return value.text if isinstance(value, Json) else lexical(value)
 
 
 def shown(value: Any) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
-    return text(value)
+    return as_typed(value)
 
 
 def cut(value: str, length: int) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 
 from kgwf.server.pages import showing
 from kgwf.text import local_name
+from kgwf.typed import as_typed
 from kgwf.views import Event
 
 _LINES = 12  # of a step; launching a thousand instances is one step
@@ -74,7 +75,7 @@ def _line(event: Event) -> Line:
     for fact, link in _NAMED.items():
         if fact in event.details and event.type != "TaskClaimed":
             what += link + _names(event.details[fact])
-    why = next((showing.text(event.details[fact]) for fact in _TOLD if fact in event.details), "")
+    why = next((as_typed(event.details[fact]) for fact in _TOLD if fact in event.details), "")
     trouble = event.type in ("IncidentOpened", "TaskFailed") or "unverified" in event.details
     if "unverified" in event.details:
         what += " (unverified)"

@@ -1,0 +1,34 @@
+"""Values as people type them, on a command line or into a form."""
+
+from contextlib import suppress
+from datetime import date, time, timedelta
+from decimal import Decimal
+from typing import Any
+
+from kgwf.datatypes import TYPE_IRIS, from_text
+from kgwf.text import parse_json
+from kgwf.values import Duration, Json, json_text, lexical, to_python
+
+
+def read_typed(text: str, type: str | None = None) -> Any:
+    """The value for a variable of that type. A ValueError says why it doesn't fit.
+
+    Where the type is not known here, the engine will read the text by it. Only lists and objects
+    have to be told from text beforehand.
+    """
+    if type and type in TYPE_IRIS:
+        return to_python(from_text(text, TYPE_IRIS[type]))
+    if text.lstrip().startswith(("[", "{")):
+        with suppress(ValueError):
+            return parse_json(text)
+    return text
+
+
+def as_typed(value: Any) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, timedelta):
+        value = Duration(0, value)
+    if isinstance(value, bool | Decimal | float | date | time):
+        return lexical(value)
+    return json_text(value) if isinstance(value, dict | list | tuple | Json) else str(value)
