@@ -2,8 +2,9 @@
 
 import logging
 import time
-from collections.abc import Generator, Iterable
-from itertools import islice
+from collections.abc import Generator, Iterable, Iterator
+from itertools import groupby, islice
+from operator import itemgetter
 from pathlib import Path
 
 import pyoxigraph as ox
@@ -21,7 +22,7 @@ _CHECKPOINT = vocab.OWN + "checkpoint:"
 _NQUADS = ox.RdfFormat.N_QUADS
 _MERGE_BYTES = 16 * 2**20
 _CHUNK_QUADS = 100_000
-BULK_QUADS = 5_000  # from here on, writing table files directly beats a transaction
+_DELETE_QUADS = 1_000  # each deletion costs more in a larger transaction
 
 
 class Database:
@@ -88,16 +89,19 @@ class Database:
 
     def _write(self, backlog: Backlog, bulk: bool) -> None:
         graphs = backlog.graphs.items()
-        steps = [f"DROP SILENT GRAPH <{graph}>" for graph, pending in graphs if pending.clear]
-        if removed := [_block(graph, each.removed) for graph, each in graphs if each.removed]:
-            steps.append(f"DELETE DATA {{{''.join(removed)}}}")
+        drops = [f"DROP SILENT GRAPH <{graph}>" for graph, pending in graphs if pending.clear]
+        steps = [";".join(drops)] if drops else []
+        steps += _deletions((graph, each.removed) for graph, each in graphs)
         added = [(g, lines) for g, each in graphs for lines in (each.added, each.lasting) if lines]
-        if added and not bulk:
+        if bulk:
+            for step in steps:
+                self.ox.update(step)
+            self.ox.bulk_load("".join(_nquads(*each) for each in added), _NQUADS)
+            return
+        if added:
             steps.append(f"INSERT DATA {{{''.join(_block(*each) for each in added)}}}")
         if steps:
             self.ox.update(";".join(steps))
-        if added and bulk:
-            self.ox.bulk_load("".join(_nquads(*each) for each in added), _NQUADS)
 
     def _set_aside_unreadable(self, backlog: Backlog) -> None:
         path = self.folder / "rejected"
@@ -130,6 +134,15 @@ def merge_files(copy: Path) -> None:
 
 def _block(graph: str, lines: Iterable[str]) -> str:
     return f"GRAPH <{graph}> {{" + " .\n".join(lines) + "}"
+
+
+def _deletions(graphs: Iterable[tuple[str, Iterable[str]]]) -> Iterator[str]:
+    """Updates of a few lines each. They are sorted, since RocksDB finds neighbours faster."""
+    quads = ((graph, line) for graph, lines in graphs for line in sorted(lines))
+    while portion := list(islice(quads, _DELETE_QUADS)):
+        by_graph = groupby(portion, itemgetter(0))
+        blocks = (_block(graph, map(itemgetter(1), lines)) for graph, lines in by_graph)
+        yield f"DELETE DATA {{{''.join(blocks)}}}"
 
 
 def _nquads(graph: str, lines: Iterable[str]) -> str:

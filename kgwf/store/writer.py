@@ -13,7 +13,7 @@ from kgwf.errors import StoreError
 from kgwf.store import records
 from kgwf.store.backlog import Backlog, Delta
 from kgwf.store.changes import Changes
-from kgwf.store.database import BULK_QUADS, Database
+from kgwf.store.database import Database
 from kgwf.store.folder import damaged
 from kgwf.store.journal import Journal
 
@@ -24,6 +24,7 @@ BATCH_SECONDS = 1.0  # or once nothing has come for this long,
 BATCH_WAITS = 8  # or after so many such waits: each batch costs RocksDB a merging of files
 BACKLOG_BYTES = 12 * 2**20  # past this, commits wait for Oxigraph
 JOURNAL_BYTES = 128 * 2**20  # past this, flush and cut: it bounds the replay after a crash
+BULK_QUADS = 5_000  # from here on, writing table files directly beats a transaction
 
 
 class Writer:

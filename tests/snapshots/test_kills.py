@@ -20,7 +20,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from kgwf.history.snapshots import Snapshots, git
 from kgwf.store import Delta, Store, database, writer
-writer.BATCH_BYTES, writer.JOURNAL_BYTES, database.BULK_QUADS = 2_000, 20_000, 40
+writer.BATCH_BYTES, writer.JOURNAL_BYTES, writer.BULK_QUADS = 2_000, 20_000, 40
+database._DELETE_QUADS = 3
 git._PACK_OBJECTS = 14
 folder, activity, n = Path(sys.argv[1]), sys.argv[2], int(sys.argv[3])
 snapshots = Snapshots(folder / "snapshots")

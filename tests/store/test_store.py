@@ -45,7 +45,8 @@ def no_timer(monkeypatch):
 
 @pytest.fixture(params=["transaction", "bulk"])
 def either_way(request, monkeypatch):
-    monkeypatch.setattr(database, "BULK_QUADS", 1 if request.param == "bulk" else 10**9)
+    monkeypatch.setattr(writer, "BULK_QUADS", 1 if request.param == "bulk" else 10**9)
+    monkeypatch.setattr(database, "_DELETE_QUADS", 3)
 
 
 def test_random_deltas_do_what_they_would_to_sets(tmp_path, either_way):
@@ -172,7 +173,8 @@ def test_a_line_that_is_not_rdf_cannot_block_the_store(store, either_way, caplog
 
 
 def test_readers_see_whole_commits_while_threads_write(store, monkeypatch):
-    monkeypatch.setattr(database, "BULK_QUADS", 20)
+    monkeypatch.setattr(writer, "BULK_QUADS", 20)
+    monkeypatch.setattr(database, "_DELETE_QUADS", 3)
     monkeypatch.setattr(writer, "BATCH_BYTES", 5_000)
     monkeypatch.setattr(writer, "BACKLOG_BYTES", 20_000)
     monkeypatch.setattr(writer, "JOURNAL_BYTES", 100_000)
