@@ -5,6 +5,7 @@ import re
 from graphlib import TopologicalSorter
 
 import grimp
+import pytest
 from support import ROOT
 
 PACKAGE = ROOT / "kgwf"
@@ -26,8 +27,10 @@ def test_each_package_says_where_to_start_reading():
     assert [path for path in PACKAGE.rglob("__init__.py") if "Start" not in said(path)] == []
 
 
-def test_the_paths_in_the_architecture_exist():
-    paths = re.findall(r"`([a-z_/]+(?:/|\.py|\.ttl|\.md))`", PAGE)
+@pytest.mark.parametrize("page", ["architecture.md", "contributing.md"])
+def test_the_paths_on_a_page_exist(page):
+    text = (ROOT / "docs" / page).read_text("utf-8")
+    paths = re.findall(r"`([a-z_/]+(?:/|\.py|\.ttl|\.md))`", text)
     assert "engine.py" in paths
     assert [p for p in paths if not ((PACKAGE / p).exists() or (ROOT / p).exists())] == []
 
