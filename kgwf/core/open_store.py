@@ -7,7 +7,7 @@ import logging
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
 from time import monotonic
@@ -94,6 +94,7 @@ class OpenStore:
         self.closing = False
         self.troubles: dict[str, str] = {}  # for `health`, by who reports them
         self.journal_problems: Callable[[], list[str]] = list
+        self.resumed_at: datetime | None = None  # after the loss of a leader or of the database
         self.vitals = Vitals()
         self.swept_at: datetime | None = None  # when expired records were last removed
         self.broken: dict[str, str] = {}  # the cases that background work passes over, and why
@@ -123,6 +124,11 @@ class OpenStore:
 
     def holdings(self, person: Iri) -> int:
         return len(self.indexes.find("holder", person))
+
+    def fell_in_outage(self, deadline: datetime) -> bool:
+        # Workers need a moment to find the leader again.
+        moment = timedelta(seconds=limits.LEASE_SECONDS)
+        return self.resumed_at is not None and deadline <= self.resumed_at + moment
 
     def workflow(self, name: str) -> Spec:
         return self.specs.named(name)

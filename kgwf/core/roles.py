@@ -77,6 +77,9 @@ class CoreCaches:
             self._ceased()
         self._wake()
 
+    def resume(self) -> None:
+        self._core.resumed_at = self._core.now()
+
     def warm(self) -> bool:
         with self._core.lock:
             return self._indexes.warm()

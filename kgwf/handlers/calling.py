@@ -14,11 +14,20 @@ from kgwf import limits, views
 from kgwf.case.parts import Activity, case_id_of, short
 from kgwf.core.checks import note
 from kgwf.core.core import Core, Decision, Handler
-from kgwf.errors import ConflictError, DataError, ForbiddenError, KgwfError, StoreError, TaskError
+from kgwf.errors import (
+    ConflictError,
+    DataError,
+    ForbiddenError,
+    KgwfError,
+    StoreError,
+    TaskError,
+    UnavailableError,
+)
 from kgwf.handlers.jobs import Job
 from kgwf.handlers.leases import isolated
 from kgwf.runtime.commands import items as decide
 from kgwf.runtime.evaluate import data
+from kgwf.runtime.flow import failures
 from kgwf.runtime.step import Step
 from kgwf.system import tracing
 from kgwf.system.isolation import attempt, log_error, text_of, traceback_of
@@ -41,6 +50,7 @@ class Outcome:
     traceback: str | None = None
     final: bool = False  # the failure is not to be retried
     own_code: bool = False  # the handler chose the code, which may therefore quote case data
+    unavailable: bool = False  # it failed because the store had lost its leader or its database
 
 
 def named(item: views.Item) -> str:
@@ -72,7 +82,9 @@ def _call(handler: Handler, item: views.Item, reader: Reader) -> Outcome:
         assert outcome is not None
         return outcome
     log_error(logging.WARNING, error, "%s: the handler '%s' raised an exception", about, name)
-    return Outcome(code=type(error).__name__, message=text_of(error), traceback=traceback_of(error))
+    failure = Outcome(None, type(error).__name__, text_of(error), traceback=traceback_of(error))
+    failure.unavailable = type(error) is UnavailableError  # another server's is of a subclass
+    return failure
 
 
 def _outcome(handler: Handler, item: views.Item) -> Outcome:
@@ -126,7 +138,8 @@ def keep_files(core: Core, outcome: Outcome) -> Outcome:
             else:
                 core.files.require(file)
     except (DataError, StoreError) as error:
-        return Outcome(code="InvalidOutput", message=str(error))
+        unavailable = isinstance(error, UnavailableError)
+        return Outcome(code="InvalidOutput", message=str(error), unavailable=unavailable)
     return outcome
 
 
@@ -222,7 +235,9 @@ def record(core: Core, job: Job, outcome: Outcome, then: Decision | None = None)
             code, message = outcome.code, outcome.message
             if code is None:
                 code, message = _complete(step, item, outcome.outputs)
-            if code is not None:
+            if outcome.unavailable and core.store.is_shared:
+                failures.interrupt(step, item)
+            elif code is not None:
                 code, trace = f"{note(code)}"[: limits.NAME_CHARACTERS], outcome.traceback
                 decide.fail(step, item, code, note(message), traceback=trace, final=outcome.final)
             elif then:

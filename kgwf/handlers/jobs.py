@@ -40,6 +40,7 @@ class Run:
     forever: bool
     takes_items: bool
     began: datetime
+    term: int  # of the store, in which it began
     stopped: bool = False
     count: int = 0
     error: BaseException | None = None  # from one of its threads

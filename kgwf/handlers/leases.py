@@ -141,13 +141,17 @@ def give_back(core: Core, job: Job) -> None:
         transaction.step(case, lambda step: step.emit("LeaseEnded", case.activities[job.iri]))
 
 
-def lose(core: Core, iri: Iri) -> None:
-    """Record that the worker that has this item has vanished."""
+def lose(core: Core, iri: Iri, *, inherited: bool = False) -> None:
+    """Record that the worker that has this item has vanished.
+
+    An `inherited` lease is from before this process led, so the change of leader may be the cause.
+    """
+    end = failures.interrupt if inherited and core.store.is_shared else failures.lose_lease
     if case_id_of(iri) not in core.broken:
         with isolated(core, iri) as transaction:
             case = finding.find_case(core, case_id_of(iri))
             if (item := case.activities.get(iri)) and "lease" in item.facts:
-                transaction.step(case, lambda step: failures.lose_lease(step, item))
+                transaction.step(case, lambda step: end(step, item))
 
 
 def take_up_orphans(core: Core) -> None:
@@ -157,4 +161,4 @@ def take_up_orphans(core: Core) -> None:
         leased = leased + core.indexes.find("worker", RELAYED)
     in_hand = {job.iri for slot in core.slots for job in slot.jobs}
     for iri in [iri for _, iri in leased if iri not in in_hand]:
-        lose(core, iri)
+        lose(core, iri, inherited=True)

@@ -18,7 +18,7 @@ from kgwf.case.parts import case_id_of
 from kgwf.core import expiry
 from kgwf.core.core import Core, Decision
 from kgwf.core.viewing import item_view
-from kgwf.errors import StoreError
+from kgwf.errors import StoreError, UnavailableError
 from kgwf.handlers import calling, leases
 from kgwf.handlers.jobs import THIS_PROCESS, Job, Run, WorkerSlot, free_workers
 from kgwf.runtime.commands import items
@@ -65,7 +65,7 @@ class Runner:
         core = self._core
         core.store.sync()  # refuses if it is closed
         # A handler that waited for other handlers could be waiting for its own worker.
-        run = Run(forever, takes_items=_calling.get() is not self, began=core.now())
+        run = Run(forever, _calling.get() is not self, core.now(), core.store.term)
         try:
             self._runs.add(run)
             core.runs.append(run.began)
@@ -163,6 +163,8 @@ class Runner:
         A handler whose item is over is not waited for, unless other items need its worker.
         """
         core = self._core
+        if run.forever and run.term != core.store.term:  # the next term has a run of its own
+            return False
         awaited = [slot for slot in self._slots if not slot.is_abandoned(core)]
         if any(slot.run is run for slot in awaited):
             return True
@@ -253,7 +255,8 @@ class Runner:
         except BaseException as error:
             if slot.run.takes_items:
                 slot.run.error = error
-            elif not (core.closing or core.store.failed):  # the next command will say so
+            elif not (core.closing or core.store.failed or isinstance(error, UnavailableError)):
+                # Of those, the next command will tell.
                 where = f" in case {case_id_of(slot.jobs[0].iri)}" if slot.jobs else ""
                 logging.getLogger("kgwf").exception("a handler's worker has failed%s", where)
         finally:

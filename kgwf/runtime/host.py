@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Protocol
 
 from kgwf.errors import Violation
@@ -76,6 +77,9 @@ class Host(Protocol):
 
     def holdings(self, person: Iri) -> int:
         """Count the items that the person held when the previous command ended."""
+
+    def fell_in_outage(self, deadline: datetime) -> bool:
+        """Tell whether a deadline passed while the store could take no worker's result."""
 
     def workflow(self, name: str) -> Spec:
         """Return the current version of a workflow. Raises NotFoundError."""

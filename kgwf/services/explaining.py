@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from kgwf import limits
 from kgwf.case import parts
 from kgwf.case.parts import Activity, short
 from kgwf.case.state import Case
@@ -27,6 +28,7 @@ _TIMERS: dict[Purpose, str] = {
     "attempt": "the attempt at '{}' times out",
     "start": "'{}' is to be started",
 }
+_INTERRUPTED = "'{}' has lost its leader {} times, perhaps by crashing it, and is tried again"
 _GOES_ON = "'{}' reads a change of the knowledge graph, and goes on"
 # These stand in for the kinds of reason that may quote a case's data.
 _DISCREET = {
@@ -101,6 +103,8 @@ def _waits(
         overdue = "due" in timer.facts and deadline <= transaction.now
         late = "; that is past, and `run` or `kgwf work` will fire it" * overdue
         what = _TIMERS.get(timer.facts["purpose"], _GOES_ON).format(path)
+        if timer.facts["purpose"] == "retry" and facts.get("interruptions", 0) > limits.LOST_LEASES:
+            what = _INTERRUPTED.format(path, facts["interruptions"])
         yield "timer", f"{what} at {utc_text(deadline)}{late}"
 
 

@@ -119,7 +119,7 @@ class WorkerLeases:
             if outcome := lease.pieces.completed(self._core, lease.job, _outcome(report)):
                 calling.record(self._core, lease.job, outcome)
             elif lease.job.is_wanted(self._core):
-                leases.lose(self._core, lease.job.iri)
+                leases.lose(self._core, lease.job.iri, inherited=lease.claim is None)
         elif report.kind == "release":
             del self._by_item[report.item]
             if lease.job.is_wanted(self._core):
@@ -141,7 +141,7 @@ class WorkerLeases:
             elif lease.heard_at < silent_since:
                 del self._by_item[iri]
                 if lease.job.is_wanted(core):
-                    leases.lose(core, lease.job.iri)
+                    leases.lose(core, lease.job.iri, inherited=lease.claim is None)
 
 
 def _outcome(report: Report) -> calling.Outcome:

@@ -14,6 +14,8 @@ from kgwf import ConflictError, DataError, Engine, File, StoreError, Unavailable
 from kgwf.case.state import INDEXED
 from kgwf.cli import main
 from kgwf.core.indexes import Indexes
+from kgwf.handlers import leases
+from kgwf.handlers.jobs import THIS_PROCESS
 from kgwf.services import knowledge_files
 from kgwf.store.postgres import keeper
 
@@ -99,6 +101,84 @@ def test_a_follower_keeps_its_indexes_and_takes_over_with_them(site, clock, monk
     follower.run()
     assert follower.stats().cases["completed"] == 3
     assert follower.verify().ok
+
+
+def depose(engine):
+    """Take its lease from a leader, which finds that out and then takes it again."""
+    store = engine._core.store
+    term = store.term
+    store.step_down(store.epoch, "It was deposed.")
+    soon(lambda: store.term == term + 2)
+    leads(engine)
+
+
+def test_no_takeover_fails_an_item_but_it_waits_ever_longer(site, clock, monkeypatch):
+    monkeypatch.setattr(limits, "LOST_LEASES", 1)
+    leader = site.leader()
+    case, core = leader.launch("net").id, leader._core
+    leader.complete(leader.items()[0].id)
+    for pause in (0, 1, 2):
+        with core.lock:
+            assert leases.take(core, leases.next_ready(core, ["work"]).iri, THIS_PROCESS, None)
+        core.finish()
+        depose(leader)
+        leader.run()
+        if pause:
+            clock.advance(timedelta(seconds=pause - 0.5))
+            assert leader.run() == 0
+            assert f"lost its leader {pause + 1} times" in str(leader.why(case))
+            clock.advance(timedelta(seconds=0.5))
+            leader.run()
+    leader.handler("work")(lambda item: None)
+    leader.run()
+    assert leader.case(case).status == "completed" and leader.verify().ok
+
+
+def test_only_time_with_a_leader_counts_against_a_worker(site, clock):
+    site.net.write_text(PREFIXES + NET + ':b wf:attemptTimeout "PT2M" .')
+    leader = site.leader()
+    case = leader.launch("net").id
+    leader.complete(leader.items()[0].id)
+    for minutes, is_outage in ((1, True), (3, True), (1, False)):
+        assert leader.lease(["work"], "ann", duration=timedelta(minutes=minutes))
+        clock.advance(timedelta(minutes=minutes))
+        if is_outage:
+            depose(leader)
+        leader.run()
+    ends = ("LeaseInterrupted", "LeaseLost", "TaskFailed")
+    assert [e.type for e in leader.history(case) if e.type in ends] == [ends[0], *ends[:2]]
+
+
+def test_a_handler_outlives_a_term_and_holds_up_no_other(site):
+    leader, calls, release = site.leader(), [], threading.Event()
+
+    @leader.handler("work")
+    def work(item):
+        calls.append(item.case)
+        if len(calls) == 1:
+            release.wait(30)
+        elif len(calls) == 2:
+            raise UnavailableError("as the engine does while the database is away")
+
+    def launch():
+        case = leader.launch("net").id
+        leader.complete(leader.items(case)[0].id)
+        return case
+
+    worker = threading.Thread(target=leader.work)
+    worker.start()
+    try:
+        first = launch()
+        soon(lambda: calls)
+        depose(leader)
+        second = launch()
+        soon(lambda: leader.case(second).status == "completed", 10)
+        release.set()
+        soon(lambda: leader.case(first).status == "completed")
+    finally:
+        leader.stop()
+        worker.join()
+    assert calls == [first, second, second]
 
 
 def test_a_group_that_a_follower_names_misses_nothing_before_the_takeover(site):

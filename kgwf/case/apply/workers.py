@@ -34,6 +34,12 @@ def _released(case: Case, item: Activity, event: Event) -> None:
         case.put(item, "lostLeases", None)
 
 
+@applies("LeaseInterrupted")
+def _interrupted(case: Case, item: Activity, event: Event) -> None:
+    drop_lease(case, item)
+    case.put(item, "interruptions", item.facts.get("interruptions", 0) + 1)
+
+
 @applies("TaskFailed")
 def _failed(case: Case, item: Activity, event: Event) -> None:
     drop_lease(case, item)

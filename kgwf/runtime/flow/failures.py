@@ -16,6 +16,7 @@ from kgwf.runtime.incidents import open_incident
 from kgwf.runtime.step import Step
 
 _LONGEST_DELAY = timedelta(days=3650)
+_FIRST_PAUSE, _DOUBLINGS = timedelta(seconds=1), 12  # so the longest is about an hour
 
 
 def fail(
@@ -69,6 +70,19 @@ def lose_lease(step: Step, item: Activity) -> None:
         step.emit("TaskFailed", item, {"errorCode": "WorkerLost", "stalls": True})
         reason = f"the worker of '{item.path}' has vanished {limits.LOST_LEASES} times"
         escalate(step, item, "WorkerLost", reason)
+
+
+def interrupt(step: Step, item: Activity) -> None:
+    """Free an item whose work was cut short by the loss of a leader or of the database.
+
+    That never fails it. Nothing tells such work from work that crashes its leader, so an item that
+    is interrupted again and again waits longer each time, and other work goes on meanwhile.
+    """
+    step.emit("LeaseInterrupted", item)
+    if (excess := item.facts["interruptions"] - limits.LOST_LEASES) <= 0:
+        step.emit("LeaseEnded", item)
+    else:
+        set_timer(step, item, "retry", step.now + _FIRST_PAUSE * 2 ** min(excess - 1, _DOUBLINGS))
 
 
 def escalate(

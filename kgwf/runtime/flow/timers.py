@@ -42,6 +42,8 @@ def fire_timer(step: Step, timer: Part, intercepts: Callable[[Step, Part], bool]
         begin_case(step)
     elif purpose == "retry":
         step.emit("TaskRetried", activity)
+    elif purpose in ("lease", "attempt") and step.host.fell_in_outage(timer.facts["deadline"]):
+        failures.interrupt(step, activity)
     elif purpose == "lease":
         failures.lose_lease(step, activity)
     elif purpose == "attempt":

@@ -48,6 +48,10 @@ class Caches(Protocol):
         """Get ready to lead or to follow."""
         return
 
+    def resume(self) -> None:
+        """Note that work goes on after the loss of a leader or of the database."""
+        return
+
     def warm(self) -> bool:
         """Read a part of what a leader needs, and tell whether there may be more."""
         return False

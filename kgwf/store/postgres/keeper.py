@@ -45,6 +45,7 @@ class Keeper:
         self.lease, self._moving = lease, moving
         self.away: str | None = None  # why the journal cannot be followed
         self._address = ""
+        self._took_over = False  # from a leader that did not hand over
         self._valid_until = (0.0, 0.0)
         self._looked = 0.0  # when the last look that brought the copy up to date began
         self._pulling = threading.Lock()  # taken before the engine's locks
@@ -74,6 +75,8 @@ class Keeper:
         """Begin to follow, or to lead, for the engine that has these caches."""
         self.store.caches = caches
         with caches.guard():
+            if self._took_over:
+                caches.resume()
             caches.change_role()
         self._begin(self._follow, "kgwf-follow")
 
@@ -148,6 +151,8 @@ class Keeper:
             state = self.state
             if state.leaving and not self._moving:
                 raise GoneError(f"The store is being moved out of {self.tables.connections.shown}.")
+            if self.away:
+                store.caches.resume()
             self.away = None
             is_free = not state.is_led or self._is_own(state.epoch)
             if store.leads or not is_free or self._stopping.is_set():
@@ -164,6 +169,9 @@ class Keeper:
             store.catch_up(taken, may_rebuild=True)
             with store.caches.guard():
                 self._trust(began)
+                if state.epoch:
+                    self._took_over = True
+                    store.caches.resume()
                 store.lead(epoch)
                 store.caches.change_role()
             _log.info("This process leads %s.", self.tables.connections.shown)
