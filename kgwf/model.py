@@ -245,6 +245,10 @@ class Task:
     computed_inputs: dict[str, Expression] = field(default_factory=dict)
     outputs: tuple[str, ...] = ()
     assignments: dict[str, Expression] = field(default_factory=dict)  # wf:set, all at once
+    # wf:inOrder: the computed inputs and the assignments that begin to see those before them
+    input_turns: frozenset[str] = frozenset()
+    set_turns: frozenset[str] = frozenset()
+    publishes: frozenset[str] | None = None  # wf:publishes: the only outputs that reach the net
 
     handler: str | None = None
     subnet: str | None = None  # the name of a net of the same spec
@@ -337,6 +341,7 @@ class Net:
     termination: Literal["implicit", "explicit"] | None = None
     label: str | None = None
     undeclared: bool = False  # wf:undeclared, on its workflow
+    nullable: bool = False  # wf:nullable, on its workflow
     endless: bool = False  # wf:endless: it need not be able to end
     wording: Wording = field(default_factory=Wording)
     diagram: str | None = None  # wf:diagram, which spec/diagram.py reads

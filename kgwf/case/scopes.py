@@ -66,6 +66,8 @@ def stays_local(activity: Activity, name: str) -> bool:
         return True
     if activity.is_instance and task.for_each and task.for_each.collect == name:
         return True
+    if task.publishes is not None and name not in task.publishes and activity.kind != "instances":
+        return True
     if task.undeclared:
         return is_passed(task, name) and name not in task.outputs and activity.kind != "instances"
     return name not in activity.scope.running_net.variables

@@ -106,11 +106,10 @@ def convert(
 ) -> None:
     """Write a YAWL or BPMN file as Turtle that runs the same."""
     from kgwf.formats.converting import as_turtle
-    from kgwf.formats.sources import is_bpmn, read_source
-    from kgwf.formats.yawl import convert
+    from kgwf.formats.sources import read_foreign
 
     _spare(file, to)
-    turtle, warnings = as_turtle(read_source(file)) if is_bpmn(file) else convert(file)
+    turtle, warnings = as_turtle(read_foreign(file))
     for warning in () if session.json else warnings:
         output.warn(f"{file}: {warning}")
     _deliver(session, turtle, to, format="turtle", warnings=[str(each) for each in warnings])

@@ -16,7 +16,8 @@ from kgwf.expressions.budget import OverrunError, metered
 from kgwf.expressions.exists import NOW, Pattern
 from kgwf.expressions.operators import COMPARISONS, PLAIN_PAIRS, calculate, compare, settle, truth
 from kgwf.store.lexer import Fault
-from kgwf.values import Json, LangString, TaggedString, Value
+from kgwf.values import Json, LangString, TaggedString, Value, unless_null
+from kgwf.values.terms import Null
 
 Values = Mapping[str, Value]
 Node = Callable[[Values, World], Any]
@@ -37,13 +38,17 @@ def constant(value: Any) -> Node:
 def variable(name: str) -> Node:
     def read(values: Values, world: World) -> Any:
         value = values.get(name)
-        if value is None:
+        if value is None or type(value) is Null:
             raise _unset(name)
         if isinstance(value, LangString):
             return str(value) if type(value) is TaggedString else value.literal()
         return value
 
     return read
+
+
+def is_set(name: str) -> Node:
+    return lambda values, world: unless_null(values.get(name)) is not None
 
 
 def case(values: Values, world: World) -> Value:
@@ -198,7 +203,7 @@ def coalescence(options: Sequence[Node]) -> Node:
 def bound(pattern: Pattern, values: Values, world: World) -> str:
     """Return the pattern's query, with the variables filled in."""
     for name in pattern.needed:
-        if values.get(name) is None:
+        if unless_null(values.get(name)) is None:
             raise _unset(name)
     if "case" in pattern.variables:
         values = {**values, "case": case(values, world)}

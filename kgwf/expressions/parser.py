@@ -38,10 +38,17 @@ class Form(NamedTuple):
 class Parser:
     """Reads one expression, and notes what it refers to. Raises a Fault."""
 
-    def __init__(self, text: str, prefixes: Mapping[str, str], declared: Collection[str]) -> None:
+    def __init__(
+        self,
+        text: str,
+        prefixes: Mapping[str, str],
+        declared: Collection[str],
+        nullable: bool = False,
+    ) -> None:
         self._text = text
         self._namespaces = prefixes
         self._declared = declared
+        self._known = declared if nullable else None
         self._tokens = [*scan(text, "expression"), Token("end", "", len(text), "expression", "")]
         self._index = 0
         self.variables: set[str] = set()
@@ -270,8 +277,7 @@ class Parser:
                 (operand,) = self._counted(token, 1, 1)
                 if operand not in self.copies:
                     raise Fault(token.start, "BOUND takes a variable of the workflow")
-                name = self.copies[operand]
-                return self._formed(lambda values, world: values.get(name) is not None, "BOUND")
+                return self._formed(nodes.is_set(self.copies[operand]), "BOUND")
             case key if key in BUILT_INS:
                 return self._call(token, BUILT_INS[key], key)
         name = token.text.lower()
@@ -310,7 +316,7 @@ class Parser:
         except dialects.UntranslatableError as error:
             raise Fault(token.start, f"{token.text} cannot take this text: {error}") from None
         self.variables |= term.variables
-        node, self.nullable[node] = dialects.nodes_of(term, excerpt(text))
+        node, self.nullable[node] = dialects.nodes_of(term, excerpt(text), self._known)
         return node
 
     def _violations(self, token: Token) -> Node:

@@ -12,7 +12,7 @@ from kgwf.expressions.operators import settle, unzoned
 from kgwf.expressions.parser import Parser, excerpt
 from kgwf.store.lexer import Fault
 from kgwf.text import place
-from kgwf.values import Value
+from kgwf.values import Value, unless_null
 from kgwf.values.datatypes import canonical
 
 
@@ -37,7 +37,7 @@ class SparqlExpression:
 
     def evaluate(self, values: Mapping[str, Value], world: World) -> Value | None:
         if self.copied is not None:
-            return values.get(self.copied)
+            return unless_null(values.get(self.copied))
         try:
             value = unzoned(settle(self._value(values, world)))
             if value is None:
@@ -55,18 +55,22 @@ class SparqlExpression:
 
 
 def compile_expression(
-    text: str, prefixes: Mapping[str, str] | None = None, declared: Collection[str] = ()
+    text: str,
+    prefixes: Mapping[str, str] | None = None,
+    declared: Collection[str] = (),
+    nullable: bool = False,
 ) -> SparqlExpression:
     """Compile an expression, or raise an ExpressionError that gives the column.
 
     A `declared` variable that an EXISTS pattern mentions must be set when it is evaluated.
+    `nullable` says that the workflow has wf:nullable.
     """
     if len(text) > limits.EXPRESSION_CHARACTERS:
         limit = f"{limits.EXPRESSION_CHARACTERS:,}"
         raise ExpressionError(f"An expression may have {limit} characters at most.")
     try:
         return SparqlExpression(
-            text, Parser(text, {**vocab.PREFIXES, **(prefixes or {})}, declared)
+            text, Parser(text, {**vocab.PREFIXES, **(prefixes or {})}, declared, nullable)
         )
     except Fault as fault:
         where = place(text, fault.offset) if "\n" in text else f"column {fault.offset + 1}"

@@ -2,7 +2,9 @@
 
 import os
 import re
+from collections.abc import Callable
 from dataclasses import replace
+from typing import TypeAlias
 
 from pyoxigraph import Literal
 
@@ -17,18 +19,13 @@ _ROOT = (
 )
 
 
-def read_source(path: str | os.PathLike[str]) -> Source:
+_Path: TypeAlias = str | os.PathLike[str]
+_Reader: TypeAlias = Callable[[_Path], Source]
+
+
+def read_source(path: _Path) -> Source:
     """Read a specification, written in RDF, or in the XML of YAWL or of BPMN, as triples."""
-    if is_yawl(path):
-        from kgwf.formats.yawl import read_yawl
-
-        source = replace(read_yawl(path), translated=True)
-    elif is_bpmn(path):
-        from kgwf.formats.bpmn.definitions import read_bpmn
-
-        source = read_bpmn(path)
-    else:
-        source = read_rdf(path)
+    source = _reader(path, read_rdf)(path)
     literals = (triple.object for triple in source.triples if isinstance(triple.object, Literal))
     has_xquery = any(literal.datatype.value == xquery.DATATYPE for literal in literals)
     if has_xquery and not xquery_process.installed():  # said once, and not for each query
@@ -36,16 +33,37 @@ def read_source(path: str | os.PathLike[str]) -> Source:
     return source
 
 
-def is_yawl(path: str | os.PathLike[str]) -> bool:
+def read_foreign(path: _Path) -> Source:
+    """Read a file for conversion. YAWL's reader takes, or explains, one of no known kind."""
+    return _reader(path, _read_yawl)(path)
+
+
+def _reader(path: _Path, otherwise: _Reader) -> _Reader:
+    if is_yawl(path):
+        return _read_yawl
+    if _is_xml(path, (".bpmn", ".bpmn2", ".bpmn20.xml"), b"definitions"):
+        return _read_bpmn
+    return otherwise
+
+
+def _read_yawl(path: _Path) -> Source:
+    from kgwf.formats.yawl import read_yawl
+
+    return replace(read_yawl(path), translated=True)
+
+
+def _read_bpmn(path: _Path) -> Source:
+    from kgwf.formats.bpmn.definitions import read_bpmn
+
+    return read_bpmn(path)
+
+
+def is_yawl(path: _Path) -> bool:
     """Tell by its root element whether a file is YAWL, since RDF/XML files end in .xml too."""
     return _is_xml(path, (".yawl",), b"specificationSet")
 
 
-def is_bpmn(path: str | os.PathLike[str]) -> bool:
-    return _is_xml(path, (".bpmn", ".bpmn2", ".bpmn20.xml"), b"definitions")
-
-
-def _is_xml(path: str | os.PathLike[str], suffixes: tuple[str, ...], root: bytes) -> bool:
+def _is_xml(path: _Path, suffixes: tuple[str, ...], root: bytes) -> bool:
     if os.fspath(path).lower().endswith(suffixes):
         return True  # if it is damaged, its own reader explains that best
     if not os.path.isfile(path):

@@ -40,6 +40,7 @@ def compile_workflow(workflow: Node, version: str) -> Compiled:
     view = View({}, declared_prefixes([layout.net for layout in layouts], graph.prefixes))
     view = replace(view, people=("launcher",), stored=graph.stored)
     view = replace(view, any_name=workflow.get_or("undeclared", as_flag, False))
+    view = replace(view, nullable=workflow.get_or("nullable", as_flag, False))
     all_regions = graph.of_class("Region")
     nets = {}
     regions: list[Node] = []
@@ -167,6 +168,7 @@ def _net(
         termination="implicit" if layout.implicit else "explicit" if termination else None,
         label=net.label,
         undeclared=view.any_name,
+        nullable=view.nullable,
         endless=layout.endless,
         wording=net.wording,
         diagram=net.get("diagram", as_diagram),

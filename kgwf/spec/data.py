@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import pairwise
 
 from pyoxigraph import Literal
 
 from kgwf import limits
 from kgwf.expressions.base import Expression
-from kgwf.expressions.optional import OrAsItIs
+from kgwf.expressions.optional import Assignment
 from kgwf.model import COUNTERS, ForEach, Moment, Net, Task, Variable
 from kgwf.spec.expression_types import ELEMENTS, WHOLE_NUMBER, Expected
 from kgwf.spec.graph import Node, as_flag, as_integer, as_term, as_text, quoted
@@ -42,7 +43,9 @@ def with_data(task: Task, node: Node, net_view: View) -> Task:
     subnet = node.part("subnet")
     called = variables_of(subnet) if subnet and (parts or each) else {}
     takers = {name: variable for name, variable in called.items() if not variable.shared}
-    computed = _assignments(parts, input_view, takers | variables)
+    input_turns = _turns(node, parts)
+    earlier = [part.name for part in parts] if input_turns else []
+    computed = _assignments(parts, input_view.plus_names(*earlier), takers | variables)
     for name in copied:
         input_view.require(node, "input", name)
         if name in computed:
@@ -68,6 +71,9 @@ def with_data(task: Task, node: Node, net_view: View) -> Task:
         computed_inputs=computed,
         outputs=tuple(outputs),
         assignments=assignments,
+        input_turns=input_turns,
+        set_turns=_turns(node, node.parts("set")),
+        publishes=frozenset(_texts(node, "publishes")) if node.has("publishes") else None,
         for_each=_for_each(each, view, item_view.on_completion(node)) if each else None,
     )
 
@@ -89,9 +95,21 @@ def _assignments(
         if part.name in assignments:
             part.refuse("this name is given a value twice; keep one of them")
         if expression and (part.iri or part.has("name")):
-            optional = part.get("optional", as_flag)
-            assignments[part.name] = OrAsItIs(expression, part.name) if optional else expression
+            optional, when = part.get_or("optional", as_flag, False), view.expression(part, "when")
+            if optional or when or view.nullable:
+                expression = Assignment(
+                    expression, part.name, when, optional=optional, nullable=view.nullable
+                )
+            assignments[part.name] = expression
     return assignments
+
+
+def _turns(node: Node, parts: list[Node]) -> frozenset[str]:
+    """Return the assignments with which, by wf:inOrder, the results so far come into view."""
+    if not node.get_or("inOrder", as_flag, False):
+        return frozenset()
+    ranked = pairwise(sorted(parts, key=lambda part: (part.rank(), part.name)))
+    return frozenset(part.name for before, part in ranked if before.rank() < part.rank())
 
 
 def _computed(

@@ -35,6 +35,7 @@ class View:
     people: tuple[str, ...] = ()  # the built-in variables that stand for someone here
     stored: bool = False  # whether this is a stored version, and not what an author has written
     any_name: bool = False  # wf:undeclared
+    nullable: bool = False  # wf:nullable
 
     def on_completion(self, task: Node) -> "View":
         """Return the view of what is evaluated when one of the task's work items is completed."""
@@ -146,7 +147,7 @@ def to_expression(literal: Literal, view: View) -> Expression:
     """Compile a literal to an Expression, as all of a spec's are. Raises ExpressionError."""
     if literal.datatype.value == xquery.DATATYPE:
         return xquery.compile_xquery(literal.value, declared=view.variables)
-    expression = compile_expression(literal.value, view.prefixes, declared=view.variables)
+    expression = compile_expression(literal.value, view.prefixes, view.variables, view.nullable)
     view.used_prefixes.update(expression.prefixes)
     for name in () if view.any_name else sorted(expression.variables - view.variables.keys()):
         if name == "actor" and view.people:

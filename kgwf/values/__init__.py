@@ -9,6 +9,7 @@ from kgwf.values.files import File
 from kgwf.values.languages import LangString, TaggedString, with_tag
 from kgwf.values.terms import (
     BASE_TYPES,
+    NULL,
     Duration,
     Hours,
     Iri,
@@ -21,10 +22,12 @@ from kgwf.values.terms import (
     lexical,
     sparql_text,
     to_python,
+    unless_null,
 )
 
 __all__ = [
     "BASE_TYPES",
+    "NULL",
     "Duration",
     "File",
     "Hours",
@@ -40,5 +43,6 @@ __all__ = [
     "lexical",
     "sparql_text",
     "to_python",
+    "unless_null",
     "with_tag",
 ]

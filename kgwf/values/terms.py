@@ -66,6 +66,13 @@ class Json:
         return json.loads(self.text, parse_float=Decimal)
 
 
+class Null(Json):
+    """The class of NULL, which a variable holds under wf:nullable, in place of being unset."""
+
+    __slots__ = ()
+
+
+NULL = Null("null")
 _NO_TIME = timedelta()
 _DURATION = re.compile(
     r"(-)?P(?=.)(?:(\d+)Y)?(?:(\d+)M)?(?:(\d+)D)?"
@@ -210,6 +217,7 @@ _LITERALS: dict[type, tuple[str, Callable[[Any], str], Callable[[str], Value]]] 
     datetime: (XSD + "dateTime", _moment, datetime.fromisoformat),
     Duration: (XSD + "duration", str, Duration.parse),
     Json: (RDF + "JSON", lambda value: value.text, Json),
+    Null: (WF + "Null", lambda value: value.text, lambda text: NULL),
     File: (WF + "File", File.text, File.parse),
     Xml: (RDF + "XMLLiteral", str, Xml),
     LangString: (RDF + "langString", str, str),
@@ -227,6 +235,11 @@ _READERS = {datatype: read for datatype, _, read in _LITERALS.values()}
 _READERS |= {derived: _READERS[base] for derived, base in BASE_TYPES.items()}
 _INTEGER, _DECIMAL = f"^^<{XSD}integer>", f"^^<{XSD}decimal>"
 _json_scalar = json.JSONEncoder(ensure_ascii=False).encode
+
+
+def unless_null(value: Value | None) -> Value | None:
+    """Return a variable's value as whatever knows no null reads it: null counts as unset."""
+    return None if type(value) is Null else value
 
 
 def lexical(value: Value) -> str:

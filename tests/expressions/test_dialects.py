@@ -231,8 +231,9 @@ def test_a_script_becomes_assignments():
     """
     values = stored(DATA)
     for name, translation in script(text):
-        values[name] = compile_expression(translation.text).evaluate(values, WORLD)
-    assert [values[name] for name in ("n", "size", "rush", "slow")] == [8, "large", True, None]
+        if compile_expression(translation.when or "true").holds(values, WORLD):
+            values[name] = compile_expression(translation.text).evaluate(values, WORLD)
+    assert [values.get(name) for name in ("n", "size", "rush", "slow")] == [8, "large", True, None]
     assert (values["seen"].parse(), values["order"].parse()["id"]) == ([7], "B")
     ((name, translation),) = script("${execution.setVariable('m', n * (1 + 1))}")
     assert (name, run(translation)) == ("m", 14)

@@ -103,7 +103,7 @@ class _Juel(Reader):
                 left = terms.term(partial(_connect, sign == "||", operands), *operands)
                 continue
             if sign in ("==", "!=") and _NULL in operands:
-                operands = [_lenient(operand) for operand in operands]
+                operands = [terms.tested_for_null(operand) for operand in operands]
             left = call(partial(rules.binary, sign), *operands)
         return left
 
@@ -113,7 +113,9 @@ class _Juel(Reader):
         self.take()
         with self.deeper():
             operand = self._unary()
-        return pick(rules.UNARY[sign], _lenient(operand) if sign == "empty" else operand)
+        return pick(
+            rules.UNARY[sign], terms.tested_for_null(operand) if sign == "empty" else operand
+        )
 
     def _path(self, owner: Term) -> Term:
         while True:
@@ -163,9 +165,12 @@ class _Juel(Reader):
         if name not in ("getVariable", "hasVariable"):
             raise UntranslatableError(f"execution.{name:.60} has no translation")
         self.expect("(")
-        value = _lenient(terms.variable(_name_in(self.expression()), float))
+        variable = _name_in(self.expression())
         self.expect(")")
-        return pick(lambda found: found if name == "getVariable" else found is not None, value)
+        value = _lenient(terms.variable(variable, float))
+        if name == "getVariable":
+            return pick(lambda found: found, value)
+        return terms.term(lambda scope: variable in scope.values, value)
 
     def _function(self, name: str, arguments: list[Term]) -> Term:
         if name in ("now", "dateTime") and not arguments:

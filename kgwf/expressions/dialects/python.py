@@ -105,7 +105,7 @@ def _comparison(node: ast.Compare) -> Term:
         if isinstance(sign, ast.Is | ast.IsNot) and not any(singletons[at : at + 2]):
             raise UntranslatableError("'is' has a translation only beside None, True or False")
     if len(sides) == 2 and any(isinstance(s, ast.Constant) and s.value is None for s in sides):
-        operands = [operand.nullable or operand for operand in operands]
+        operands = [terms.tested_for_null(operand) for operand in operands]
     tests = [rules.OPERATORS[type(sign)] for sign in node.ops]
 
     def run(scope: Scope) -> bool:

@@ -33,9 +33,14 @@ class Scope:
 
     values: Mapping[str, Value]
     world: World
+    known: Collection[str] | None  # under wf:nullable, the declared names, which are null if unset
     local: dict[str, Any] = field(default_factory=dict)  # what loops and contexts have bound
     converted: dict[str, Any] = field(default_factory=dict)
     work: int = 0
+
+    def has(self, name: str) -> bool:
+        """Whether there is such a variable, even if it is null."""
+        return name in self.values or name in self.local or name in (self.known or ())
 
     def spend(self, steps: int) -> None:
         self.work += steps
@@ -106,13 +111,21 @@ def variable(name: str, number: Number) -> Term:
         return scope.converted[name]
 
     def require(scope: Scope) -> Any:
-        value = read(scope)
-        if value is None and name not in scope.local:
+        if not scope.has(name):
             raise ValueError(f"the variable '{name}' is not set")
-        return value
+        return read(scope)
 
     lenient = Term(read, frozenset([name]), name=name)
     return replace(lenient, run=require, nullable=lenient)
+
+
+def tested_for_null(operand: Term) -> Term:
+    """Read the operand of a test for null. Without wf:nullable, an unset variable is null there."""
+    if (lenient := operand.nullable) is None:
+        return operand
+    return replace(
+        lenient, run=lambda scope: (lenient if scope.known is None else operand).run(scope)
+    )
 
 
 def _plain(value: Any, number: Number) -> Any:
@@ -200,9 +213,8 @@ def shown(value: Any) -> str:
     return "null" if value is None else describe(value)
 
 
-def result(root: Term, values: Mapping[str, Value], world: World) -> Value | None:
+def result(root: Term, scope: Scope) -> Value | None:
     """Evaluate a term to a value that a variable can hold, or to None for null."""
-    scope = Scope(values, world)
     try:
         value = root.run(scope)
         scope.weigh([value])

@@ -58,7 +58,9 @@ def with_data(document: Document, element: Element, work: Node) -> Node:
     outputs = mappings.outputs(document, element)
     if work.kind != "Task" and (inputs or (outputs and work.has("set"))):
         work = around(work, "mapped")
-    work.terms += inputs + outputs
+    work.terms += inputs + [term for term in outputs if term not in inputs]
+    if work.subnet is None and not work.has("calls"):
+        work.terms += mappings.published(document, element)
     before, after = (_hook(document, element, tag) for tag in ("preScript", "postScript"))
     return _in_a_row(work, before, after, "scripts")
 
@@ -151,7 +153,8 @@ def _in_steps(script: Script) -> list[Description]:
             steps.append([])
             assigned = set()
         assigned.add(name)
-        steps[-1].append(("set", [("name", name), ("value", value.text)]))
+        when: Description = [("when", value.when)] if value.when else []
+        steps[-1].append(("set", [("name", name), *when, ("value", value.text)]))
     return steps
 
 

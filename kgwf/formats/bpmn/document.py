@@ -3,6 +3,8 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import cached_property
 from typing import TypeVar
 
 from kgwf.errors import Problem
@@ -35,6 +37,17 @@ _VENDORS = {
     "spiffworkflow.org/bpmn": "spiff",
 }
 _LANGUAGES: dict[str, Language] = {"zeebe": "feel", "spiff": "python"}
+
+# The elements whose text, and the attributes whose value, is an expression that steers a run.
+_STEERING_TEXTS = (
+    "conditionExpression",
+    "condition",
+    "loopCondition",
+    "completionCondition",
+    "loopCardinality",
+    "loopDataInputRef",
+)
+_STEERING_ATTRIBUTES = ("correlationKey", "inputCollection", "outputElement")
 
 
 def vendor(namespace: str) -> str:
@@ -125,6 +138,19 @@ class Document:
         for child in element.children:
             if child.tag not in ("extensionElements", "BPMNDiagram"):
                 yield from self._walk(child)
+
+    @cached_property
+    def steering(self) -> frozenset[str]:
+        """The variables that the file's conditions, correlation keys and instances read."""
+        found: set[str] = set()
+        elements = [self.root]
+        for each in elements:  # the list grows during the loop
+            elements += each.children
+            sources = [get(each, name) for name in _STEERING_ATTRIBUTES]
+            for source in filter(None, [*sources, each.text * (each.tag in _STEERING_TEXTS)]):
+                with suppress(UntranslatableError):  # which is reported where it stands
+                    found |= self.translate(expressions.value, source).variables
+        return frozenset(found)
 
     def find(self, reference: str) -> Element | None:
         """Return the element that an id names. It may have a prefix."""

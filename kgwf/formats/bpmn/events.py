@@ -148,6 +148,7 @@ def catch(document: Document, event: Element) -> Node:
     elif found and found[0][0] != "link":
         wait(document, node, event, *found[0])
     node.terms += mappings.outputs(document, event)
+    node.terms += mappings.published(document, event) if node.has("awaits") else []
     return node
 
 

@@ -8,6 +8,7 @@ from kgwf.expressions import compile_expression
 from kgwf.formats.bpmn import expressions
 from kgwf.formats.bpmn.document import Document, extensions, get, is_expression, text, variable
 from kgwf.formats.bpmn.expressions import Translation, UntranslatableError
+from kgwf.formats.bpmn.nets import NOTHING
 from kgwf.formats.description import Description
 from kgwf.formats.xml import Element
 from kgwf.text import brief
@@ -24,6 +25,8 @@ TYPES = {
     "json": RDF + "JSON",
 }
 _ONE_VARIABLE = re.compile(r"[$#]\{\s*([A-Za-z_]\w*)\s*\}", re.ASCII)
+
+_ONE_PATH = re.compile(r'\?(\w+)|wf:feel\("(\w+)(?:\.\w+)*"\)', re.ASCII)  # when translated
 
 
 def form_fields(element: Element) -> dict[str, Element]:
@@ -46,18 +49,42 @@ def inputs(document: Document, element: Element) -> Description:
             name, source = get(each, "id"), get(each, "value")
             found[name] = _computed(document, element, name, source) if source else None
     found |= _zeebe(document, element, "input")
-    found |= _camunda(document, element, "inputParameter", "in")
-    return [("input", each) for each in _assignments(found)]
+    parameters = _parameters(document, element, "inputParameter")
+    passed = _passed(document, element, "in")
+    for name in parameters.keys() & passed.keys():  # the call gets one value under a name
+        if passed[name] == variable(name):
+            del passed[name]
+        elif name in _reads(passed[name]):
+            document.warn(
+                element,
+                f"what it passes in as {brief(name)} does not see the parameter of that name; "
+                "rename the parameter",
+            )
+    steps = [{name: source} for name, source in parameters.items()]
+    return _assignments("input", [*steps, found | passed], ordered=bool(parameters))
 
 
 def outputs(document: Document, element: Element) -> Description:
     found = _defaults(document, element) | _zeebe(document, element, "output")
-    found |= _camunda(document, element, "outputParameter", "out")
-    return [("set", each) for each in _assignments(found)]
+    found |= _passed(document, element, "out")
+    parameters = _parameters(document, element, "outputParameter")
+    steps = [found, *({name: source} for name, source in parameters.items())]
+    return _assignments("set", steps, ordered=bool(parameters), kept=document.steering)
+
+
+def published(document: Document, element: Element) -> Description:
+    """Keep the outputs of what has output mappings to itself, as Camunda 8 does.
+
+    Those by which the model steers are still written, so that a model can be tried by hand.
+    """
+    if not any(each.find("output") for each in extensions(element, "ioMapping")):
+        return []
+    names: Description = [("publishes", name) for name in sorted(document.steering)]
+    return names or [("publishes", NOTHING)]
 
 
 def _defaults(document: Document, element: Element) -> _Found:
-    """Give each form field that has been left empty its default value."""
+    """Give each form field that has been left empty its default value, or else null."""
     found: _Found = {}
     for name, field in form_fields(element).items():
         source, type = get(field, "defaultValue") or get(field, "default"), get(field, "type")
@@ -67,6 +94,8 @@ def _defaults(document: Document, element: Element) -> _Found:
             source = f"${{{source}}}"
         if source and (default := value(document, element, name, source)):
             found[name] = f"COALESCE({variable(name)}, {default})"
+        elif element.tag in ("userTask", "startEvent"):
+            found[name] = variable(name)
     return found
 
 
@@ -117,39 +146,21 @@ def _quoted(source: str) -> str:
     return json.dumps(source, ensure_ascii=False)
 
 
-def _camunda(document: Document, element: Element, parameter: str, passed: str) -> _Found:
+def _parameters(document: Document, element: Element, tag: str) -> _Found:
+    listed = (each for holder in extensions(element, "inputOutput") for each in holder.all(tag))
+    return {get(e, "name"): _parameter(document, element, get(e, "name"), e) for e in listed}
+
+
+def _passed(document: Document, element: Element, tag: str) -> _Found:
+    """Translate what a call activity of Camunda 7 passes in or out."""
     found: _Found = {}
-    for each in (m for holder in extensions(element, "inputOutput") for m in holder.all(parameter)):
-        name = get(each, "name")
-        source = _parameter(document, element, name, each)
-        found[name] = _after(document, element, name, source, found)
-    parameters = dict(found) if passed == "in" else {}  # they are set before the call begins
-    for each in extensions(element, passed):
+    for each in extensions(element, tag):
         target, source = get(each, "target"), get(each, "source")
         if computed := get(each, "sourceExpression"):
-            source = value(document, element, target, computed)
-        else:
-            source = variable(source) if source else None
-        if source:
-            found[target] = _after(document, element, target, source, parameters)
+            found[target] = value(document, element, target, computed)
+        elif source:
+            found[target] = variable(source)
     return found
-
-
-def _after(
-    document: Document, element: Element, name: str, source: str | None, earlier: _Found
-) -> str | None:
-    """Let a mapping copy an earlier one, and warn if it computes with one."""
-    read = compile_expression(source).variables if source and earlier else frozenset()
-    for other in sorted(read & earlier.keys()):
-        if source == variable(other):
-            return earlier[other]
-        if earlier[other] != variable(other):
-            document.warn(
-                element,
-                f"its mapping to {brief(name)} does not see the one to {brief(other)}; "
-                "repeat that one's expression in it",
-            )
-    return source
 
 
 def _parameter(document: Document, element: Element, name: str, holder: Element) -> str | None:
@@ -171,7 +182,7 @@ def value(document: Document, element: Element, name: str, source: str) -> str |
         return text(source)
     known = _translated(document, element, name, source)
     if known and known.variables and (plain := _ONE_VARIABLE.fullmatch(source)):
-        return variable(plain[1])  # which, unlike JUEL, copies a null too
+        return variable(plain[1])  # which, unlike JUEL, keeps a decimal exact
     return known.text if known else None
 
 
@@ -196,18 +207,40 @@ def _translated(
         return None
 
 
-def _assignments(found: _Found) -> list[Description]:
-    return [
-        [("name", name), ("value", source), *[("optional", True)] * _may_fail(source)]
-        for name, source in found.items()
-        if name and source is not None
-    ]
+def _assignments(
+    term: str, steps: list[_Found], *, ordered: bool, kept: frozenset[str] = frozenset()
+) -> Description:
+    """Write mappings. If they are `ordered`, those of each step see those of the steps before.
+
+    A target that is to be `kept` stays as it is if its source is a path into no variable at all.
+    """
+    found = {n: (rank, s) for rank, step in enumerate(steps) for n, s in step.items() if n and s}
+    ordered = ordered and any(
+        other in found and found[other][0] < rank
+        for rank, source in found.values()
+        for other in _reads(source)
+    )
+    said: Description = [("inOrder", True)] if ordered else []
+    for name, (rank, source) in found.items():
+        each: Description = [("name", name), ("value", source)]
+        each += [("order", rank)] * ordered + [("optional", True)] * _may_fail(source)
+        if name in kept and (path := _ONE_PATH.fullmatch(source)) and source != variable(name):
+            exists = f"${{execution.hasVariable('{path[1] or path[2]}')}}"
+            each += [("when", f'wf:juel("{exists}") || !BOUND({variable(name)})')] * bool(
+                _reads(source)
+            )
+        said.append((term, each))
+    return said
+
+
+def _reads(source: str | None) -> frozenset[str]:
+    return compile_expression(source).variables if source else frozenset()
 
 
 def _may_fail(source: str) -> bool:
-    """Tell whether an expression may have no value just because a variable is null."""
-    copies = re.fullmatch(r"\?\w+", source) or source.startswith("wf:feel(")
-    return not copies and bool(compile_expression(source).variables)
+    """Tell whether an expression may have no value just because a variable is unset."""
+    copies = compile_expression(source).copied or source.startswith("wf:feel(")
+    return not copies and bool(_reads(source))
 
 
 def _object(members: dict[str, str]) -> str:

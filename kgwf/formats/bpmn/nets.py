@@ -148,7 +148,7 @@ class Writer:
 
     def _net(self, net: Net, is_workflow: bool) -> Description:
         said = self._head(net, "Workflow" if is_workflow else "Net")
-        said += [("undeclared", True)] if is_workflow else []
+        said += [("undeclared", True), ("nullable", True)] if is_workflow else []
         said += [("termination", wf("Implicit")), ("concurrent", True)]
         said += [("endless", True)] if net.endless() else []
         said.append(("start", self._iri(net.start)))

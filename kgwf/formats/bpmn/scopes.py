@@ -47,6 +47,7 @@ class Scope:
     def translate(self) -> Net:
         handlers = [e for e in self.elements.values() if flag(e, "triggeredByEvent")]
         self.net.terms += vendors.data_objects(self.document, self.element)
+        self.net.start.terms += vendors.empty_data_objects(self.document, self.element)
         aside = {*handlers, *self._undoers.values()}
         for element in self.elements.values():
             vendors.report_unread(self.document, element)
@@ -71,7 +72,7 @@ class Scope:
                 )
         self.net.keep_dead_inputs(self._last.values())
         start = self.net.start
-        if start.element is None and len(start.exits) == 1:
+        if start.element is None and len(start.exits) == 1 and not start.terms:
             self.net.start = start.exits[0].target or start
         return self.net
 
@@ -299,6 +300,7 @@ class Scope:
         kind, definition = definitions[0]
         node = events.node_for(event)
         node.terms += mappings.outputs(self.document, event)
+        node.terms += mappings.published(self.document, event)
         node.terms += events.caught(self.document, event, kind, definition)
         interrupts = node.cancels_all = kind == "error" or flag(event, "isInterrupting", True)
         node.then(self._work(handler))

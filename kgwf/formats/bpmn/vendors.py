@@ -13,6 +13,7 @@ from kgwf.formats.bpmn.document import (
     is_expression,
     label_of,
     own,
+    variable,
 )
 from kgwf.formats.description import Description, literal
 from kgwf.formats.xml import Element
@@ -205,4 +206,16 @@ def data_objects(document: Document, scope: Element) -> Description:
         assert first is not None
         typed: Description = [("type", NamedNode(type)), ("default", literal(first))]
         said.append(("variable", [("name", name), *typed]))
+    return said
+
+
+def empty_data_objects(document: Document, scope: Element) -> Description:
+    """Let each of Flowable's typed data objects that has no first value begin as null."""
+    said: Description = []
+    for each in scope.all("dataObject") if "camunda" in document.vendors else ():
+        given, name = extension(each, "value"), get(each, "name") or get(each, "id")
+        typed = get(each, "itemSubjectRef").startswith("xsd:")
+        if typed and name and not (given and given.text.strip()):
+            null: tuple[str, Description] = "set", [("name", name), ("value", variable(name))]
+            said += [null] if null not in said else []
     return said

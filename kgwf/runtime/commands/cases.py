@@ -30,7 +30,11 @@ def launch_data(spec: Spec, given: Mapping[str, Any] | None) -> Writes:
     if spec.root.undeclared and spec.inputs is None:
         allowed = data.with_undeclared(allowed, given)
     values = data.checked(given, allowed, owner, noun, required, spec.prefixes)
-    return {name: value for name, value in values.items() if value is not None}
+    return {
+        name: value
+        for name, value in data.with_nulls(values, spec.root).items()
+        if value is not None
+    }
 
 
 def launch(
@@ -109,7 +113,8 @@ def checked_settings(case: Case, activity: Activity, given: Mapping[str, Any]) -
     allowed: Mapping[str, Variable | None] = declared | own
     if (scope.net or case.spec.root).undeclared:
         allowed = data.with_undeclared(allowed, given)
-    return data.checked(given, allowed, owner, "variable", required, case.spec.prefixes)
+    values = data.checked(given, allowed, owner, "variable", required, case.spec.prefixes)
+    return data.with_nulls(values, scope.net or case.spec.root)
 
 
 def set_data(step: Step, activity: Activity, given: Mapping[str, Any]) -> None:

@@ -14,11 +14,11 @@ from kgwf.case.state import Case
 from kgwf.errors import DataError, ExpressionError
 from kgwf.expressions.base import Expression
 from kgwf.expressions.budget import OverrunError
-from kgwf.model import Task, Variable
+from kgwf.model import Net, Task, Variable
 from kgwf.runtime import change_sets
 from kgwf.runtime.step import PostponedError, Step
 from kgwf.text import suggest
-from kgwf.values import Duration, File, Hours, Iri, Json, LangString, TaggedString, Value
+from kgwf.values import NULL, Duration, File, Hours, Iri, Json, LangString, TaggedString, Value
 from kgwf.values.datatypes import CHANGE_SET, coerce
 from kgwf.vocab import RDF, WF, XSD
 
@@ -112,6 +112,11 @@ def checked(
     return values
 
 
+def with_nulls(values: Writes, net: Net) -> dict[str, Value | None]:
+    """Return given values as a net holds them. Under wf:nullable, None is null, and not unset."""
+    return {n: NULL if v is None and net.nullable else v for n, v in values.items()}
+
+
 def _check_written_out(iri: Iri, prefixes: Mapping[str, str]) -> None:
     """Refuse a prefixed name such as ex:acme where a full IRI is needed.
 
@@ -141,7 +146,8 @@ def outputs_of(
     required = [name for name in required if name in allowed]
     if isinstance(given, Mapping):  # a net's variable may be left out, but not unset
         required += [name for name, v in allowed.items() if v and v.required and name in given]
-    return checked(given, allowed, f"task '{task.name}'", "output", required, case.spec.prefixes)
+    values = checked(given, allowed, f"task '{task.name}'", "output", required, case.spec.prefixes)
+    return with_nulls(values, case.layout.net_of[task])
 
 
 @contextmanager
@@ -158,20 +164,27 @@ def explained(what: str, expression: Expression | None = None) -> Iterator[None]
         raise kind(f"{what}{text} has no value: {error}") from None
 
 
-def evaluate(step: Step, activity: Activity, expression: Expression) -> Value | None:
+def evaluate(
+    step: Step, activity: Activity, expression: Expression, earlier: Writes | None = None
+) -> Value | None:
     """Evaluate an expression that is read before the work, such as an input or a deadline."""
     values = scopes.surroundings(step.case, activity)
     if activity.task.variables or activity.data:
         values = scopes.defaults(activity.task.variables) | dict(values) | activity.data
+    if earlier:
+        values = overlaid(values, earlier)
     return expression.evaluate(values, step.world(activity.scope))
 
 
 def computed_inputs(step: Step, activity: Activity) -> dict[str, Value | None]:
     task = activity.task
-    inputs = {}
+    inputs: dict[str, Value | None] = {}
+    earlier: Writes = {}
     for name, expression in task.computed_inputs.items():
+        if name in task.input_turns:
+            earlier = dict(inputs)
         with explained(f"the input '{name}'", expression):
-            value = evaluate(step, activity, expression)
+            value = evaluate(step, activity, expression, earlier)
             variable = task.variables.get(name)
             inputs[name] = fit(value, variable) if variable else value
     return inputs

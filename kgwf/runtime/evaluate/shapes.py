@@ -17,7 +17,7 @@ from kgwf.expressions import budget
 from kgwf.runtime.evaluate.policies import RecordedRefusalError, seen_by_checks
 from kgwf.runtime.step import Step
 from kgwf.store.reading import term
-from kgwf.values import Value
+from kgwf.values import NULL, Value
 from kgwf.vocab import OWN, RDF, VAR, as_stored, segment
 
 if TYPE_CHECKING:
@@ -38,6 +38,7 @@ def check(step: Step, item: Activity, outputs: Writes) -> None:
         values = seen_by_checks(step, item, outputs)
     except ExpressionError as error:
         raise ConflictError(f"'{item.path}' cannot start: {error}. Use set_data first.") from None
+    values = {name: value for name, value in values.items() if value != NULL}
     if fields := _objections(step, item, values):
         said = "; ".join(f"{name}: {why}".removeprefix(": ") for name, why in fields.items())
         violation = ShapeRefusalError(f"task '{item.task.name}': {said}", fields)

@@ -117,7 +117,8 @@ def _element(step: Step, group: Activity, element: Any) -> Writes:
         variable = step.case.layout.called(task).variables.get(name)
     with data.explained(f"the element '{name}'"):
         # A computed input of the same name takes the element as it comes.
-        return {name: data.fit(element, None if name in task.computed_inputs else variable)}
+        fitted = data.fit(element, None if name in task.computed_inputs else variable)
+    return data.with_nulls({name: fitted}, group.scope.running_net)
 
 
 def _number(step: Step, group: Activity, given: int | Expression | None, term: str) -> int | None:

@@ -43,10 +43,12 @@ def choose_way(
     declared = scope.running_net.variables
     world = step.world(scope, task.name)
     values = data.overlaid(scopes.visible(step.case, scope), written)
-    assigned = {}
+    assigned: dict[str, Value | None] = {}
     if task.assignments:
         seen = {n: v for n, v in values.items() if n not in task.variables} | dict(own)
         for name, expression in task.assignments.items():
+            if name in task.set_turns:
+                seen = dict(data.overlaid(seen, assigned))
             term = "wf:select" if isinstance(expression, Column) else "wf:set"
             with data.explained(f"{term} '{name}'", expression):
                 variable = declared.get(name) or task.variables.get(name)

@@ -1,5 +1,5 @@
 import pytest
-from formats.bpmn.modelling import boundary, do, el, extended, flows, item, model, on, tasks
+from formats.bpmn.modelling import boundary, do, el, extended, flow, flows, item, model, on, tasks
 
 from kgwf import SpecError
 from kgwf.formats.bpmn.definitions import read_bpmn
@@ -75,14 +75,34 @@ def test_mappings_of_camunda_8_are_one_context(bench):
     seen = item(run, "job").data
     assert [seen[name] for name in "acdo"] == [3, 6, 7, {"p": 2, "q": None}]
     do(run, "job", a=4)
-    assert run.case.data == ALL | {"kept": {"k": 1, "new": 4}}
+    assert run.case.data == ALL | {"old": None, "kept": {"k": 1, "new": 4}}
 
 
 def test_a_null_result_does_not_leave_an_earlier_one(bench):
     said = extended(parameters("outputParameter", approved="${answer}", note="${null}"))
     run = bench.launch(model(bench, el("userTask", "ask", said)), {"approved": True, "note": "x"})
     do(run, "ask")
-    assert (run.case.status, run.case.data) == ("completed", {})
+    assert (run.case.status, run.case.data) == ("completed", {"approved": None, "note": None})
+
+
+def test_output_mappings_of_camunda_8_keep_the_other_outputs_local(bench):
+    job = el("serviceTask", "job", extended(io(outputs={"total": "r.sum", "ok": "r.ok"})))
+    body = job, tasks("next"), flow("job", "next", "=ok and urgent")
+    run = bench.launch(model(bench, *body), {"r": "mine", "ok": False})
+    assert do(run, "job", r={"sum": 5, "ok": True}, trace="…", urgent=True) == ["next"]
+    assert run.case.data == {"r": "mine", "total": 5, "ok": True, "urgent": True}
+    run = bench.again("p", {"ok": True, "urgent": True, "total": 1})
+    assert do(run, "job") == ["next"]
+    assert run.case.data == {"total": None, "ok": True, "urgent": True}
+
+
+def test_parameters_of_camunda_7_compute_with_earlier_ones(bench):
+    inputs = parameters("inputParameter", z="${a + 1}", y="${z * 2}", a="${y + z}")
+    outputs = parameters("outputParameter", n="${a + b}", m="${n * 10}")
+    run = bench.launch(model(bench, el("userTask", "ask", extended(inputs, outputs))), ALL)
+    assert item(run, "ask").data == {"z": 2, "y": 4, "a": 6, "b": 2}
+    do(run, "ask")
+    assert run.case.data == ALL | {"n": 8, "m": 80}
 
 
 def test_instances_count_as_in_their_engine_and_keep_their_results(bench):

@@ -37,6 +37,7 @@ _DELIMITER = re.compile(r"[$#]\{")
 class Translation:
     text: str  # a kgwf expression
     variables: frozenset[str]
+    when: str = ""  # of a script's assignment that is made only if this holds
 
 
 def language_of(declared: str) -> Language | None:
@@ -83,8 +84,17 @@ def script(
     language = language or _marked(text.strip(), usual) or "python"
     if language == "feel":
         raise UntranslatableError("it is in FEEL, and names no variable for its result")
-    split = juel.assignments if language == "juel" else python_scripts.assignments
-    return [(name, _translation(language, source)) for name, source in split(text)]
+    if language == "juel":
+        return [(name, _translation("juel", source)) for name, source in juel.assignments(text)]
+    return [(line.name, _assigned(line)) for line in python_scripts.assignments(text)]
+
+
+def _assigned(line: python_scripts.Line) -> Translation:
+    made = _translation("python", line.source)
+    if not line.test:
+        return made
+    test = condition(line.test, "python")
+    return Translation(made.text, made.variables | test.variables, test.text)
 
 
 def _is_boolean(node: ast.expr) -> bool:

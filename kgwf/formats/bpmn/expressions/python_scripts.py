@@ -3,6 +3,7 @@
 import ast
 import textwrap
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from kgwf.expressions.dialects import python
 from kgwf.expressions.dialects.terms import UntranslatableError
@@ -11,7 +12,13 @@ from kgwf.text import brief
 _MODULES = {"datetime", "math"}
 
 
-def assignments(text: str) -> list[tuple[str, str]]:
+class Line(NamedTuple):
+    name: str
+    source: str
+    test: str = ""  # of the branches that it is in
+
+
+def assignments(text: str) -> list[Line]:
     """Return each variable that the script sets, in order, with the expression for its value."""
     tree = python.parse(textwrap.dedent(text).strip(), "exec")
     return list(_block(tree.body, set()))
@@ -26,7 +33,7 @@ def _refusal(statement: ast.stmt, why: str) -> UntranslatableError:
     return UntranslatableError(f"its line {statement.lineno}, {line}, {why}")
 
 
-def _block(statements: list[ast.stmt], shared: set[str]) -> Iterator[tuple[str, str]]:
+def _block(statements: list[ast.stmt], shared: set[str]) -> Iterator[Line]:
     """Yield the assignments of a block. `shared` has the names that may hold the same object."""
     for statement in statements:
         match statement:
@@ -42,13 +49,13 @@ def _block(statements: list[ast.stmt], shared: set[str]) -> Iterator[tuple[str, 
                 names = [first, *map(ast.unparse, others)]
                 if others or _names(value):
                     shared |= {*names, *_names(value)}
-                yield first, ast.unparse(value)
-                yield from ((name, f"None if {first} is None else {first}") for name in names[1:])
+                yield Line(first, ast.unparse(value))
+                yield from (Line(name, first) for name in names[1:])
             case ast.AnnAssign(target=ast.Name(id=name), value=ast.expr() as value):
                 shared |= {name, *_names(value)}
-                yield name, ast.unparse(value)
+                yield Line(name, ast.unparse(value))
             case _:
-                yield _change(statement, shared)
+                yield Line(*_change(statement, shared))
 
 
 def _is_built_in(statement: ast.Import | ast.ImportFrom) -> bool:
@@ -59,18 +66,20 @@ def _is_built_in(statement: ast.Import | ast.ImportFrom) -> bool:
     return all(alias.name in _MODULES for alias in statement.names)
 
 
-def _branches(statement: ast.If, shared: set[str]) -> Iterator[tuple[str, str]]:
-    """Put the test into each assignment, which is right as long as none changes the test."""
+def _branches(statement: ast.If, shared: set[str]) -> Iterator[Line]:
+    """Give the test to each assignment, which is right as long as none changes the test."""
     test = ast.unparse(statement.test)
     then, otherwise = (list(_block(part, shared)) for part in (statement.body, statement.orelse))
-    if len(then) == len(otherwise) == 1 and then[0][0] == otherwise[0][0]:
-        yield then[0][0], f"({then[0][1]}) if ({test}) else ({otherwise[0][1]})"
-        return
-    if _names(statement.test) & {name for name, _ in [*then, *otherwise][:-1]}:
+    if len(then) == len(otherwise) == 1:
+        one, other = then[0], otherwise[0]
+        if one.name == other.name and not (one.test or other.test):
+            yield Line(one.name, f"({one.source}) if ({test}) else ({other.source})")
+            return
+    if _names(statement.test) & {line.name for line in [*then, *otherwise][:-1]}:
         raise _refusal(statement, "tests a variable that its branches set")
     for holds, block in ((f"({test})", then), (f"not ({test})", otherwise)):
-        for name, source in block:
-            yield name, f"({source}) if {holds} else None if {name} is None else {name}"
+        for line in block:
+            yield line._replace(test=f"{holds} and {line.test}" if line.test else holds)
 
 
 def _change(statement: ast.stmt, shared: set[str]) -> tuple[str, str]:
