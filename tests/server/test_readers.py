@@ -38,14 +38,25 @@ def test_titles_are_in_the_readers_language_and_no_decimal_reads_as_thousands(se
     assert "Completed: Einordnen." in item.submit("complete").text
 
 
-def test_a_search_finds_labels_and_words_in_what_its_reader_sees(visit, monkeypatch):
+def test_a_search_finds_labels_and_words_in_what_its_reader_sees(visit):
     assert "1 case whose subject is “sterne”" in visit("/cases?q=sterne").text
     assert "1 item with “gross uber stern”" in visit("/?q=gross uber stern").text
     assert "2 cases with “meie”" in visit("/cases?q=meie").text
     assert "0 items" in visit("/?q=meie", "participant").text
     assert "0 cases" in visit("/cases?q=meie", "participant").text
-    monkeypatch.setattr("kgwf.server.pages.searches.COUNTED", 1)
-    assert "1 case with “meie” among the first" in visit("/cases?q=meie").text
+
+
+def test_a_search_for_words_reaches_every_row(served, visit, monkeypatch):
+    for name, rows in {"COUNTED": 3, "SEARCHED": 5, "_AT_ONCE": 2, "_AGAIN": 1}.items():
+        monkeypatch.setattr(f"kgwf.server.pages.searches.{name}", rows)
+    monkeypatch.setattr("kgwf.server.pages.request.PAGE", 2)
+    for number in range(5):
+        served.engine.launch("books", {"title": f"Band {number}"})
+    assert "1 case with “band 0” in rows 1 to 5 of this list" in visit("/cases?q=band 0").text
+    assert "More than 1,000 cases" in visit("/cases?q=band").text
+    first = visit("/cases?q=meie")
+    assert "0 cases in rows 1 to 5" in first.text and "?q=meie&amp;from=6" in first.response.text
+    assert "2 cases with “meie” from row 6 of this list on." in visit("/cases?q=meie&from=6").text
 
 
 def test_all_incidents_of_a_search_stay_those_that_were_shown(served, visit):

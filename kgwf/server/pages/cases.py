@@ -22,12 +22,10 @@ _NEAR = 200  # the rules' decisions are listed for so many steps around the one 
 @page("/cases", needs="cases")
 def cases(request: PageRequest) -> Response:
     search = Search(request, request.engine.cases, "-launched", "status")
+    no_whole_match = search.by_words and not request.query.get("in")
+    if (id := _begun(request, search.text)) and (no_whole_match or not search.fetch(limit=1)):
+        return request.redirect(url("cases", id))
     found = search.page(one_by_one=not request.observes)
-    if not found.rows and len(search.text) >= _PRINTED_ID:
-        with suppress(NotFoundError, ForbiddenError):
-            named = request.engine.case(search.text)
-            if named.id.startswith(search.text):
-                return request.redirect(url("cases", named.id))
     late = partial(request.engine.items, due_before=request.now, limit=1)
     return request.render(
         "cases",
@@ -37,6 +35,14 @@ def cases(request: PageRequest) -> Response:
         statuses=[word(status) for status in CASE_STATUSES],
         overdue={case.id for case in found.rows if late(case.id)} if late() else (),
     )
+
+
+def _begun(request: PageRequest, text: str) -> str | None:
+    """Return the id of the case that begins with the text, if there is one."""
+    with suppress(NotFoundError, ForbiddenError):
+        if len(text) >= _PRINTED_ID and (id := request.engine.case(text).id).startswith(text):
+            return str(id)
+    return None
 
 
 def drawing(request: PageRequest, workflow_or_case: str, **options: object) -> Markup | str:

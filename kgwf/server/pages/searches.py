@@ -1,7 +1,8 @@
 """Reads a list's search, filters and order from the address, and fetches a page of the list."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
+from itertools import islice
 from typing import Any
 
 from kgwf import views
@@ -13,6 +14,9 @@ from kgwf.services.labels import folded
 KEY = "launch key"  # where a search looks first; no variable's name has a space
 WORDS = "any words"  # where it looks last: within the keys and values, as they are shown
 COUNTED = 1_000  # rows, where they can only be counted one by one
+SEARCHED = 10_000  # rows that one request reads for words; a link leads on to the next ones
+_AT_ONCE = 500  # of those, as commands wait meanwhile
+_AGAIN = 50  # rows that are read twice, since rows move up while earlier ones leave the list
 _READ = ("integer", "decimal", "double", "date", "time", "dateTime")
 _TRUTHS = {"yes": True, "no": False}
 
@@ -36,10 +40,13 @@ class Search:
             if self.types.setdefault(variable.name, variable.type) != variable.type:
                 self.types[variable.name] = None
         self.place, self.elsewhere = query.get("in", ""), list[str]()
-        self.partly = False  # whether the list is too long to be read through for words
+        # A search for words reads from the row `first`. `rest` is the first that it has left.
+        self.first, self.rest = 1, 0
         if self.text and not self.place:
             self.place, *self.elsewhere = list(filter(self._has, [KEY, *self.types])) or [WORDS]
-        if self.text and self.place == WORDS:
+        self.by_words = bool(self.text) and self.place == WORDS
+        if self.by_words:
+            self.first = request.number("from", 1)
             self.fetch = partial(self._with_words, self.fetch)
         elif self.text:
             try:
@@ -69,14 +76,29 @@ class Search:
     def _with_words(
         self, fetch: Fetch, limit: int, offset: int = 0, total: bool = False, **order: str
     ) -> views.Page[Any]:
-        """Fetch those of the list's first COUNTED rows that show each word of the text."""
-        rows, words = fetch(limit=COUNTED + 1), folded(self.text).split()
-        self.partly = len(rows) > COUNTED
-        texts = ((row, self._text(row)) for row in rows[:COUNTED])
-        found = [row for row, text in texts if all(word in text for word in words)]
+        """Fetch the rows that show each word of the text. Beyond COUNTED, there is no total."""
         if order.get("sort", self.sort) != self.sort:  # the same rows, from the other end
-            found.reverse()
-        return views.Page(found[offset : offset + limit], len(found) if total else None)
+            return views.Page(list(self._matches(fetch))[::-1][offset : offset + limit])
+        most = max(COUNTED, offset + limit)
+        found = list(islice(self._matches(fetch), most + 1))
+        counted = total and len(found) <= most
+        return views.Page(found[offset : offset + limit], len(found) if counted else None)
+
+    def _matches(self, fetch: Fetch) -> Iterator[Any]:
+        """Read SEARCHED rows of the list, and yield those that show each word of the text."""
+        words, seen = folded(self.text).split(), set()
+        begin, end = self.first - 1, self.first - 1 + SEARCHED
+        for at in range(begin, end, _AT_ONCE):
+            offset = max(begin, at - _AGAIN)
+            size = min(at + _AT_ONCE, end) - offset
+            rows = fetch(limit=size + 1, offset=offset)
+            for row in (row for row in rows[:size] if row.id not in seen):
+                seen.add(row.id)
+                if all(map(self._text(row).__contains__, words)):
+                    yield row
+            if len(rows) <= size:
+                return
+        self.rest = end + 1
 
     def _text(self, row: views.Case | views.Item | views.Incident) -> str:
         """Join a row's key and values. They are only those that its reader may see."""
@@ -98,7 +120,7 @@ class Search:
     def page(self, *, one_by_one: bool = False) -> Paged:
         """Fetch the page. Rows that are counted `one_by_one` have no total beyond COUNTED."""
         one_by_one |= any(self.fetch.keywords.get(name) for name in ("where", "due_before"))
-        counted = not (one_by_one and self.fetch(limit=1, offset=COUNTED))
+        counted = self.by_words or not (one_by_one and self.fetch(limit=1, offset=COUNTED))
         return self._request.paged(partial(self.fetch, total=counted))
 
     def telling(self, rows: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
