@@ -5,7 +5,6 @@ recipient's trouble from the others: who has had the event at hand, and each mai
 """
 
 import logging
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass
@@ -22,7 +21,7 @@ from kgwf.errors import ConflictError, NotFoundError, StoreError
 from kgwf.names import EventType
 from kgwf.services import groups, worklists
 from kgwf.system.addresses import plain_address
-from kgwf.system.clock import Wake, sleep
+from kgwf.system.repeating import Repeater
 from kgwf.system.smtp import RefusedError, Relay, one_line
 from kgwf.text import utc_text
 from kgwf.values import Iri, Json
@@ -69,19 +68,16 @@ def mailing(
     with ExitStack() as cleanup:
         for type in _OCCASIONS:
             cleanup.callback(on(type, mailer.tell, group=GROUP))
-        threading.Thread(None, mailer.retry_deferred, "kgwf-mail", daemon=True).start()
-        cleanup.callback(mailer.close)
+        mailer.retries.start()
+        cleanup.callback(mailer.retries.stop)
         yield
 
 
 class _Mailer:
     def __init__(self, core: Core, relay: Relay, url: str) -> None:
         self._core, self._relay, self._url = core, relay, url
-        self._wake, self._closed = Wake(), False
-
-    def close(self) -> None:
-        self._closed = True
-        self._wake.set()
+        self._finished: set[str] = set()  # deferred notices that are sent, but not yet forgotten
+        self.retries = Repeater("kgwf-mail", core.clock, self._retry_due)
 
     def tell(self, event: views.Event) -> None:
         """Mail each person whom the event concerns. It raises only for the server's troubles."""
@@ -110,7 +106,7 @@ class _Mailer:
                     if not done:
                         self._note(notice, done=False)
                 if not done:
-                    self._wake.set()
+                    self.retries.wake()
 
     def _audience(self, item_id: str, occasion: str) -> tuple[views.Item, dict[str, str]] | None:
         """Give an item and the addresses of those it is for, unless the news is out of date."""
@@ -164,24 +160,22 @@ class _Mailer:
                 facts["progress"] = Json.of(asdict(notice))
             transaction.records.put(ENGINE_GRAPH, f"{_AT_HAND}:{notice.id}", facts)
 
-    def retry_deferred(self) -> None:
-        """Try each deferred notice when it is due, until the mailer is closed."""
+    def _retry_due(self) -> datetime | None:
+        """Try the deferred notices that are due, and return when to look again."""
         core = self._core
-        while True:
-            self._wake.clear()
-            if self._closed:
-                return
-            try:
-                with core.inspecting() as transaction:
-                    kept = transaction.records.find(ENGINE_GRAPH, "deferredUntil").values()
-                due = [f for f in kept if groups.is_due(f["deferredUntil"], core.now())]
-                for facts in due:
-                    notice = _Notice(**facts["progress"].parse())
-                    self._note(notice, done=self._retry(notice))
-            except StoreError:  # the store is closed, or `health` says what is wrong
-                return
-            if not due:
-                sleep(core.clock, self._wake, min((f["deferredUntil"] for f in kept), default=None))
+        if core.closing:
+            return None
+        with core.inspecting() as transaction:
+            kept = transaction.records.find(ENGINE_GRAPH, "deferredUntil").values()
+        for facts in kept:
+            if groups.is_due(facts["deferredUntil"], core.now()):
+                notice = _Notice(**facts["progress"].parse())
+                if notice.id not in self._finished and self._retry(notice):
+                    self._finished.add(notice.id)
+                self._note(notice, done=notice.id in self._finished)
+                self._finished.discard(notice.id)
+                self.retries.wake()  # its time has changed
+        return min((facts["deferredUntil"] for facts in kept), default=None)
 
     def _retry(self, notice: _Notice) -> bool:
         try:

@@ -8,7 +8,7 @@ from kgwf import limits
 from kgwf.core.checks import later
 from kgwf.core.core import Core
 from kgwf.history.snapshots import Snapshots
-from kgwf.system.clock import Wake, sleep
+from kgwf.system.repeating import Repeater
 
 
 class SnapshotTimer:
@@ -17,24 +17,19 @@ class SnapshotTimer:
     def __init__(self, core: Core, every: timedelta) -> None:
         self._core = core
         self._every = every
-        self._wake = Wake()  # its own, as the core's is set by every commit
         self._taking = threading.Lock()
         # Counted from the newest snapshot, so that restarts don't put the next one off for ever.
         known = Snapshots(core.snapshots).list()
         self._due = self._after(min([core.now(), *(newest.at for newest in known[-1:])]))
-        self._thread = threading.Thread(target=self._keep, name="kgwf-snapshots", daemon=True)
-        self._thread.start()
+        self._repeater = Repeater("kgwf-snapshots", core.clock, self._turn)
+        self._repeater.start()
 
     def _after(self, moment: datetime) -> datetime:
         return later(moment, self._every, "`snapshot_every`")
 
-    def _keep(self) -> None:
-        while True:
-            self._wake.clear()
-            if self._core.closing:
-                return
-            self.take_if_due()
-            sleep(self._core.clock, self._wake, self._due)
+    def _turn(self) -> datetime | None:
+        self.take_if_due()
+        return None if self._core.closing else self._due
 
     def take_if_due(self) -> None:
         core = self._core
@@ -59,5 +54,4 @@ class SnapshotTimer:
 
     def stop(self) -> None:
         """Stop the timer's thread. Call it once the store is closed."""
-        self._wake.set()
-        self._thread.join(limits.LOCK_WAIT_SECONDS)  # it may wait for a lock of the caller's
+        self._repeater.stop(limits.LOCK_WAIT_SECONDS)  # it may wait for a lock of the caller's

@@ -12,7 +12,7 @@ import trustme
 from aiosmtpd.controller import Controller
 from aiosmtpd.smtp import AuthResult
 
-from kgwf import DataError, limits
+from kgwf import DataError, UnavailableError, limits
 from kgwf.services.mail import mailing
 from kgwf.system.smtp import Relay
 
@@ -91,6 +91,26 @@ def test_a_refused_or_deferred_address_holds_up_no_other(bench, post):
     assert inbox.take() == [("cat", "Offered")] and bench.engine.health()
     inbox.replies = {}
     bench.clock.advance(timedelta(days=limits.MAIL_DAYS))
+    assert inbox.came.wait(20)
+    assert inbox.take() == [("bob", "Offered")]
+
+
+def test_a_deferred_mail_outlasts_a_store_that_is_away(bench, post, monkeypatch):
+    inbox, failed = post(), threading.Event()
+    inbox.replies = {"bob": "450 Later"}
+    bench.engine.run()
+    inbox.take()
+    inbox.replies = {}
+
+    def away():
+        failed.set()
+        raise UnavailableError("The database is away.")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(bench.engine._core, "reading", away)
+        bench.clock.advance(timedelta(seconds=1))
+        assert failed.wait(20)
+    bench.clock.advance(timedelta(seconds=2))
     assert inbox.came.wait(20)
     assert inbox.take() == [("bob", "Offered")]
 
