@@ -15,7 +15,6 @@ from kgwf import limits
 from kgwf.core import acting
 from kgwf.core.checks import checked_text
 from kgwf.core.core import Core
-from kgwf.core.waiters import EVENTS
 from kgwf.engine import Engine
 from kgwf.errors import ForbiddenError, KgwfError
 from kgwf.handlers.leases import wakeful
@@ -55,7 +54,7 @@ class Service:
         self.core: Core = engine._core
         self.credentials = Credentials(self.core, provider)
         self.closing = False
-        self.feed = Feed(self.core, partial(self.core.waiters.ring, EVENTS))
+        self.feed = Feed()
         self.queries = Queries(self.core)
         self.finder = Finder(self.core)
         self.error_page: Callable[[Request, KgwfError, int], Response] | None = None
@@ -119,14 +118,10 @@ class Service:
             # Each has keys of their own, or one could ask for another's answers.
             key = key if who.local else f"{quote(who.name)}: {checked_text(key, 'a key')}"
             perform = partial(idempotency.once, core, key, operation.request(arguments), perform)
-        try:
-            if not given:
-                return operation.perform(core, perform)
-            with core.files.attached(given, sender):
-                return operation.perform(core, perform)
-        finally:
-            if operation.removes_history:
-                self.feed.forget()
+        if not given:
+            return operation.perform(core, perform)
+        with core.files.attached(given, sender):
+            return operation.perform(core, perform)
 
     def _with_files(
         self, who: Principal, sender: str, given: list[File], perform: Callable[[], R]
@@ -164,7 +159,7 @@ class Service:
 
     def close(self) -> None:
         self.queries.close()
-        self.feed.forget()
+        self.feed.close()
         for threads in (self._threads, self._turns, self._jobs, self._runs):
             threads.close()
 

@@ -18,13 +18,11 @@ from kgwf.core.core import Core, Transaction
 from kgwf.core.records import Facts
 from kgwf.core.subscriptions import checked_type
 from kgwf.errors import DataError, NotFoundError
-from kgwf.history.receipts import event_view
-from kgwf.services.event_feed import events_of_steps
+from kgwf.services.event_feed import end_of_step, events_of_steps
 from kgwf.text import suggest, utc_text
 from kgwf.values import Json, decode
 from kgwf.vocab import CASE, ENGINE_GRAPH, OWN, STEP, WF, segment
 
-_LAST = 9_999_999  # as the number of an event, it stands for the end of its step
 _STEPS_AT_ONCE = 200
 
 
@@ -62,7 +60,7 @@ class Progress:
         """The serial of the last step of which nothing is owed."""
         position = min(map(self.of, self.types))
         serial = serial_of(position)
-        return serial if position == event_iri(serial, _LAST) else serial - 1
+        return serial if position == end_of_step(serial) else serial - 1
 
 
 def back_off(failures: int) -> timedelta:
@@ -122,7 +120,7 @@ def join_since(core: Core, group: str, types: Sequence[str], serial: int | None)
     with core.transaction() as transaction:
         start = core.serial if serial is None else min(serial, core.serial)
         facts = transaction.records.get(ENGINE_GRAPH, record_of(group))
-        new = Progress(event_iri(start, _LAST), transaction.now.isoformat())
+        new = Progress(end_of_step(start), transaction.now.isoformat())
         progress = _progress(facts) if facts else new
         progress.types, progress.retry_at = listed, None
         _put(transaction, group, progress)
@@ -138,19 +136,10 @@ def group_events(core: Core, group: str, types: Sequence[str]) -> Batch:
         if retry_at and not is_due(retry_at, transaction.now):
             return Batch([], [], None, retry_at, removals)
         serials = range(progress.done + 1, min(progress.done + _STEPS_AT_ONCE, core.serial) + 1)
-        recent = core.subscriptions.recent(serials)
+    events = events_of_steps(core, serials, listed)  # even of none, so that later steps are kept
     if not serials:
         return Batch([], [], None, None, removals)
-    if recent is None:
-        events = events_of_steps(core, serials)
-    else:
-        events = [
-            event_view(event, sealed.case, sealed.step, core.actors.name)
-            for sealed in recent
-            for event in sealed.events
-            if str(event.type) in listed or "*" in listed
-        ]
-    batch = Batch([], [], event_iri(serials[-1], _LAST), None, removals)
+    batch = Batch([], [], end_of_step(serials[-1]), None, removals)
     for event in events:
         if owed := [t for t in listed if t in ("*", event.type) and event.id > progress.of(t)]:
             batch.events.append(event)
@@ -168,9 +157,7 @@ def acknowledge(
     listed = _checked_types(types)
     with core.transaction() as transaction:
         progress = find(transaction, group)
-        if not event_iri(0, 0) <= str(cursor) <= event_iri(core.serial, _LAST) or not _is_id(
-            cursor
-        ):
+        if not event_iri(0, 0) <= str(cursor) <= end_of_step(core.serial) or not _is_id(cursor):
             raise DataError(f"`cursor` must come from `group_events`, unlike {cursor!r:.60}")
         progress.types = listed
         if error is None:

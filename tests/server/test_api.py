@@ -153,7 +153,7 @@ def everything(api, after):
 
 
 def test_events_resume_after_any_event_from_history_or_memory(served, api, monkeypatch):
-    monkeypatch.setattr(feed, "_KEPT", 3)
+    monkeypatch.setattr("kgwf.core.subscriptions._RECENT_STEPS", 2)
     monkeypatch.setattr(feed, "_STEPS_AT_ONCE", 2)
     engine = served.engine
     cases = [engine.launch("pay").id for _ in range(4)]
@@ -171,6 +171,12 @@ def test_events_of_an_erased_case_are_gone(api):
     api.get("/api/events")
     assert api.post("/api/erase", json={"case_id": launch(api).json()["id"]}).is_success
     assert everything(api, "0") == []
+
+
+def test_events_are_gone_also_when_the_program_around_the_server_erases(served, api):
+    now = api.get("/api/events").json()["cursor"]
+    served.engine.erase(launch(api).json()["id"])
+    assert everything(api, now) == []
 
 
 def test_the_stream_resumes_and_ends_with_its_token(served, api):
