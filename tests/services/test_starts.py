@@ -138,6 +138,18 @@ def test_a_message_launches_once_for_its_key_even_after_erasure(site):
     assert site.numbers == []
 
 
+def test_a_message_whose_launch_failed_is_found_by_its_key(site):
+    site.load('wf:message "m"')
+    site.reopen(max_open_cases=1)
+    site.engine.launch("w")
+    site.engine.pause_starts("w")
+    site.engine.send("m", "k", {"n": 1})
+    site.engine.resume_starts("w")
+    site.run()
+    assert [(each.code, each.key) for each in site.engine.incidents(key="k")] == [("Launch", "k")]
+    assert site.engine.incidents(key="other") == []
+
+
 def test_rows_launch_when_they_appear_and_a_new_version_repeats_none(site):
     site.know(1)
     site.load(ROWS)

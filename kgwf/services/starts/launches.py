@@ -184,4 +184,5 @@ def incident_view(iri: str, facts: Facts) -> views.Incident:
         code="Launch",
         at=facts["askedAt"],
         workflow=workflow,
+        key=facts.get("messageKey"),
     )
