@@ -19,6 +19,11 @@ from kgwf.values import decode
 from kgwf.vocab import CHANGE_GRAPH
 
 
+def has_knowledge(source: Source) -> bool:
+    """Tell whether there is any change or fact to verify."""
+    return bool(History(source).count() or Knowledge(source).names())
+
+
 def differences(source: Source, witnessed: Collection[str] = ()) -> Iterator[str]:
     """Say what has been altered. `witnessed` are hashes of changes that must be in the chain."""
     history, known = History(source), Knowledge(source)

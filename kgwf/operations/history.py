@@ -101,9 +101,10 @@ def verify(core: Core, against: str | None = None) -> views.Verification:
         if changed := verify_spec(short(graph), core.store.match(None, None, None, graph)):
             differences.append(changed)
     witnessed = repository.change_hashes(snapshot.id) if snapshot else ()
-    with knowledge_history.copied(core.store) as copy:
-        altered = verification.differences(copy, witnessed)
-        differences += (views.Difference("", None, why) for why in altered)
+    if witnessed or verification.has_knowledge(core.store):
+        with knowledge_history.copied(core.store) as copy:
+            altered = verification.differences(copy, witnessed)
+            differences += (views.Difference("", None, why) for why in altered)
     for id in counted(sorted({*map(short, core.store.graphs(CASE)), *heads})):
         quads = core.store.match(None, None, None, CASE + id)
         difference = None
