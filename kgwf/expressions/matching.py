@@ -5,14 +5,14 @@ and REPLACE makes a search for each match. What could take long by that measure,
 backtracks, goes to a child, which can be killed.
 """
 
-import os
-import threading
 from typing import Any
 
 from kgwf import limits
 from kgwf.expressions import budget
-from kgwf.system.child import Child
+from kgwf.system.child import SharedChild
 from kgwf.text import regexes
+
+_child = SharedChild(regexes.__name__)
 
 
 class Regex:
@@ -39,7 +39,7 @@ class Regex:
         else:
             reply = self._if_quick(text, replacement)
         if reply is None:
-            reply = _child_matcher(arguments, seconds)
+            reply = _in_child(arguments, seconds)
         if isinstance(reply, ValueError):
             raise reply
         return reply
@@ -49,23 +49,9 @@ class Regex:
         return regexes.answer(self._text, text, replacement) if quick else None
 
 
-class _ChildMatcher:
-    def __init__(self) -> None:
-        self._child = Child(regexes.__name__)
-        self.forget()
-
-    def forget(self) -> None:
-        self._lock = threading.Lock()
-
-    def __call__(self, arguments: tuple[str, str, str | None], seconds: float | None) -> Any:
-        most, memory = limits.EVALUATION_SECONDS, limits.QUERY_BYTES
-        with self._lock:
-            if seconds is None:
-                return budget.current().ask(self._child, arguments[0], arguments, most, memory)
-            seconds = min(max(seconds, 0.001), most)
-            return self._child.ask(*arguments, seconds=seconds, memory=memory)[0]
-
-
-_child_matcher = _ChildMatcher()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_child_matcher.forget)
+def _in_child(arguments: tuple[str, str, str | None], seconds: float | None) -> Any:
+    most, memory = limits.EVALUATION_SECONDS, limits.QUERY_BYTES
+    with _child.lock:
+        if seconds is None:
+            return budget.current().ask(_child, arguments[0], arguments, most, memory)
+        return _child.ask(*arguments, seconds=min(max(seconds, 0.001), most), memory=memory)[0]

@@ -3,15 +3,13 @@
 In this process a runaway query could not be stopped, and would hold the engine's lock for ever.
 """
 
-import os
 import re
-import threading
 from importlib.util import find_spec
 
 from kgwf import limits
 from kgwf.errors import ExpressionError, missing_extra
 from kgwf.expressions import budget
-from kgwf.system.child import Child
+from kgwf.system.child import SharedChild
 
 Item = tuple[str, str]  # "xml" or the name of an XML Schema type, and the text
 
@@ -26,12 +24,8 @@ def installed() -> bool:
 
 class _Saxon:
     def __init__(self) -> None:
-        self._child = Child("kgwf.expressions.xquery_worker", {"TZ": "UTC"})
+        self._child = SharedChild("kgwf.expressions.xquery_worker", {"TZ": "UTC"})
         self._checked = False
-        self.forget()
-
-    def forget(self) -> None:
-        self._lock = threading.Lock()
 
     def run(
         self,
@@ -49,7 +43,7 @@ class _Saxon:
         self._checked = True
         account = budget.current() if key else budget.for_compiling()
         seconds, memory = limits.XQUERY_SECONDS, limits.XQUERY_BYTES
-        with self._lock:
+        with self._child.lock:
             reply = account.ask(self._child, key or query, (query, document, form), seconds, memory)
         if isinstance(reply, str):
             message = " ".join(reply.split())
@@ -62,5 +56,3 @@ class _Saxon:
 
 
 saxon = _Saxon()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=saxon.forget)

@@ -90,18 +90,17 @@ def blame(
     `predicate` and `object` narrow it. A plain text as `object` fits an IRI or any literal's text.
     """
     subject = _iri(subject, "`subject`")
-    start = f"<{subject}> " + ("" if predicate is None else f"<{_iri(predicate, '`predicate`')}> ")
+    fits = _pattern(subject, predicate, object)
     with core.reading():
-        found = [e for e in past.changes_about(core.store, subject) if e[1].startswith(start)][::-1]
+        found = [entry for entry in past.changes_about(core.store, subject) if fits(entry[1])][::-1]
     said = triples(fact for _, fact, _ in found)
     rows = results.rows(Result("select", ["s", "p", "o"], list(map(tuple, said))))
     assert isinstance(rows, list)
     blamed = []
-    for (record, fact, added), triple, row in zip(found, said, rows, strict=True):
-        if object is None or _fits(fact, triple.object, object):
-            by = change_view(core, record)
-            where = by.id, by.graph, by.at, by.actor, by.reason, by.case, by.task
-            blamed.append(views.FactChange(row["s"], row["p"], row["o"], added, *where, fact))
+    for (record, fact, added), row in zip(found, rows, strict=True):
+        by = change_view(core, record)
+        where = by.id, by.graph, by.at, by.actor, by.reason, by.case, by.task
+        blamed.append(views.FactChange(row["s"], row["p"], row["o"], added, *where, fact))
     return blamed
 
 
@@ -122,14 +121,8 @@ def erase_facts(
     """
     core.refuse_in_hook()
     subject, by = _iri(subject, "`subject`"), origin(core, actor, reason)
-    start = f"<{subject}> " + ("" if predicate is None else f"<{_iri(predicate, '`predicate`')}> ")
-
-    def fits(fact: str) -> bool:
-        if not fact.startswith(start):
-            return False
-        return object is None or _fits(fact, triples([fact])[0].object, object)
-
-    search, repository = fact_erasure.Search(subject, fits), Snapshots(core.snapshots)
+    search = fact_erasure.Search(subject, _pattern(subject, predicate, object))
+    repository = Snapshots(core.snapshots)
     repository.list()  # one that cannot be read refuses the command before any change
     with core.archive():  # so that no snapshot is under way that it could not name
         with core.transaction(wait=False) as transaction:
@@ -154,6 +147,12 @@ def erase_facts(
     )
 
 
+def _pattern(subject: str, predicate: str | None, object: Any) -> Callable[[str], bool]:
+    """Return the test of whether a fact has this subject, and any given predicate and object."""
+    start = f"<{subject}> " + ("" if predicate is None else f"<{_iri(predicate, '`predicate`')}> ")
+    return lambda fact: fact.startswith(start) and (object is None or _fits(fact, object))
+
+
 def _iri(given: Any, what: str) -> str:
     """Read an IRI, which may be in angle brackets or have one of the built-in prefixes."""
     try:
@@ -168,8 +167,9 @@ def _iri(given: Any, what: str) -> str:
         raise DataError(f"{what} must be a whole IRI, not {given!r:.60}") from None
 
 
-def _fits(fact: str, term: Any, wanted: Any) -> bool:
+def _fits(fact: str, wanted: Any) -> bool:
     if type(wanted) is str:
+        term = triples([fact])[0].object
         return wanted in (getattr(term, "value", None), fact.split(" ", 2)[2])
     try:
         is_blank = type(wanted).__name__ == "BNode"

@@ -3,7 +3,6 @@
 import logging
 import tempfile
 from collections.abc import Iterator
-from pathlib import Path
 
 from kgwf.case.parts import short, word
 from kgwf.core.core import Core
@@ -15,7 +14,7 @@ from kgwf.history.progress import counted
 from kgwf.history.receipts import event_view
 from kgwf.history.replay import BrokenHistoryError, Record
 from kgwf.knowledge import archive
-from kgwf.store import Copy
+from kgwf.services.knowledge_history import copied
 from kgwf.values import Iri
 from kgwf.vocab import CASE, CHANGE_GRAPH
 
@@ -55,14 +54,12 @@ def prov(core: Core) -> Iterator[str]:
 
 def nquads(core: Core) -> Iterator[str]:
     """Yield the store as N-Quads, from a copy, so that it shows one moment and can be loaded."""
-    with tempfile.TemporaryDirectory(prefix="kgwf-") as folder:
-        core.store.backup(Path(folder, "graph"))
-        with Copy(Path(folder, "graph")) as copy:
-            for graph in counted(sorted(archive.plain_graphs(copy.graphs()))):
-                # Whole graphs, since Oxigraph's cursor must stay on the thread that made it.
-                with tempfile.SpooledTemporaryFile(2**22, dir=folder) as spool:
-                    for lines in archive.plain_lines(copy, graph):
-                        spool.write(b"".join(lines))
-                    spool.seek(0)
-                    while lines := spool.readlines(2**20):
-                        yield b"".join(lines).decode()
+    with copied(core.store) as copy:
+        for graph in counted(sorted(archive.plain_graphs(copy.graphs()))):
+            # Whole graphs, since Oxigraph's cursor must stay on the thread that made it.
+            with tempfile.SpooledTemporaryFile(2**22) as spool:
+                for lines in archive.plain_lines(copy, graph):
+                    spool.write(b"".join(lines))
+                spool.seek(0)
+                while lines := spool.readlines(2**20):
+                    yield b"".join(lines).decode()

@@ -3,9 +3,7 @@
 So the query sees facts that no store has yet, and can be killed when its time is up.
 """
 
-import os
 import re
-import threading
 import weakref
 from collections.abc import Iterator
 from typing import Any
@@ -22,7 +20,7 @@ from kgwf.shacl.paths import Path, Read, follow, may_be_empty, path_text, proper
 from kgwf.shacl.query_reads import reads_of
 from kgwf.shacl.results import Fault, show
 from kgwf.store import lexer
-from kgwf.system.child import Child, StoppedError
+from kgwf.system.child import SharedChild, StoppedError
 from kgwf.text import place
 from kgwf.values import Iri
 
@@ -176,17 +174,13 @@ class _Sent:
 
 class _Evaluator:
     def __init__(self) -> None:
-        self._child = Child(sparql_worker.__name__)
-        self.forget()
-
-    def forget(self) -> None:
-        self._lock = threading.Lock()
+        self._child = SharedChild(sparql_worker.__name__)
         self._sent: _Sent | None = None
 
     def rows(
         self, data: Facts, reads: tuple[Read, ...], focus: Term, query: str
     ) -> list[dict[str, Any]]:
-        with self._lock:
+        with self._child.lock:
             sent, self._sent = self._sent, None  # after a failure, what the child has is unknown
             fresh = sent is None or sent.data() is not data or not self._child.running
             sent = _Sent(data) if fresh or sent is None else sent
@@ -212,5 +206,3 @@ class _Evaluator:
 
 
 _evaluator = _Evaluator()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_evaluator.forget)

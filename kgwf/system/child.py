@@ -9,6 +9,7 @@ import os
 import pickle
 import subprocess
 import sys
+import threading
 import weakref
 from collections.abc import Mapping
 from contextlib import suppress
@@ -99,6 +100,19 @@ class Child:
         if self._process:
             self._process = None
             self._end()
+
+
+class SharedChild(Child):
+    """A child that lasts as long as the program, and at which threads take turns by its `lock`."""
+
+    def __init__(self, worker: str, environment: Mapping[str, str] | None = None) -> None:
+        super().__init__(worker, environment)
+        self._new_lock()
+        if hasattr(os, "register_at_fork"):  # the thread that holds the lock is not in the fork
+            os.register_at_fork(after_in_child=self._new_lock)
+
+    def _new_lock(self) -> None:
+        self.lock = threading.Lock()
 
 
 def _end(process: "subprocess.Popen[bytes]", owner: int) -> None:

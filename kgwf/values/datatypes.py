@@ -39,7 +39,7 @@ _DECIMAL_BOUND = 10**20
 _LAST_PLACE = Decimal("1e-18")
 _ROUNDING = Context(prec=40, rounding=ROUND_HALF_EVEN)  # the caller's own context may be anything
 
-_NUMBER = re.compile(r"[+-]?(?:\d++\.?\d*+|\.\d++)(?:[eE][+-]?\d{1,4})?", re.ASCII)
+NUMBER = re.compile(r"[+-]?(?:\d++\.?\d*+|\.\d++)(?:[eE][+-]?\d{1,4})?", re.ASCII)
 _NOT_FINITE = re.compile(r"[+-]?inf(?:inity)?|nan", re.IGNORECASE | re.ASCII)
 
 
@@ -220,7 +220,7 @@ def _number(given: object, expected: str) -> Decimal:
     """Convert any finite number to a Decimal, exactly."""
     if isinstance(given, str):
         text = given.strip()
-        if _NUMBER.fullmatch(text):
+        if NUMBER.fullmatch(text):
             return Decimal(text)
         if len(text) < 60 and re.fullmatch(r"[+-]?\d[\d.]*[,' \xa0\u202f][\d.,' \xa0]*\d", text):
             raise ValueError(

@@ -15,9 +15,8 @@ from kgwf import limits
 from kgwf.expressions.operators import settle
 from kgwf.text import parse_json
 from kgwf.values import Json, Value, lexical
-from kgwf.values.datatypes import TYPE_IRIS, coerce, from_text, type_of
+from kgwf.values.datatypes import NUMBER, TYPE_IRIS, coerce, from_text, type_of
 
-_NUMBER = re.compile(r"[+-]?(?:\d++\.?\d*+|\.\d++)(?:[eE][+-]?\d{1,4})?", re.ASCII)
 _TEMPORAL = re.compile(
     r"(?P<dateTime>\d{4}-\d\d-\d\d[Tt ]\d\d:)|(?P<date>\d{4}-\d\d-\d\d(?:$|[Z+-]))"
     r"|(?P<time>\d\d:\d\d)|(?P<duration>-?PT?\d+[YMDHS.])"
@@ -42,7 +41,7 @@ def family(address: str) -> str:
 
 def _common(key: str) -> str:
     text = key.strip()
-    if _NUMBER.fullmatch(text):
+    if NUMBER.fullmatch(text):
         number = Decimal(text).normalize(Context(prec=len(text), traps=[]))
         return format(number, "E") if number else "0E+0"
     if word := _WORDS.get(text.lower()):
