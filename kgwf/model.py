@@ -135,10 +135,10 @@ class Awaits:
 
 @dataclass(frozen=True)
 class Start:
-    """One wf:launchOn."""
+    """One wf:launchOn, or the schedule of a timer."""
 
     kind: LaunchedOn
-    text: str  # the cron expression, the name of the message or signal, or the query
+    text: str  # the schedule, the name of the message or signal, or the query
     time_zone: str = "UTC"
     catch_up: bool = False
     select: Select | None = field(default=None, compare=False)

@@ -220,7 +220,7 @@ Purpose = Literal[
     "expiry", "reminder", "retry", "lease", "attempt", "launch", "start", "resume offer"
 ]
 # The kind of start that launched a case.
-LaunchedOn = Literal["cron", "message", "signal", "select"]
+LaunchedOn = Literal["cron", "cycle", "at", "message", "signal", "select", "task"]
 # Why an incident was opened.
 Cause = Literal["expression", "failure", "deadlock", "limit", "policy"]
 # What the retry of an incident repeats: preparing to start, the work, routing, or settling the net.

@@ -59,7 +59,7 @@ def pause_starts(core: Core, workflow: str) -> None:
 def resume_starts(core: Core, workflow: str) -> None:
     """Let a workflow's starts go on, and make the launches that were kept.
 
-    The times of a `wf:cron` that fell in the pause count as having passed while nothing ran.
+    The times of a schedule that fell in the pause count as having passed while nothing ran.
     """
     with core.transaction() as transaction:
         spec = core.specs.named(workflow)

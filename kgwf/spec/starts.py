@@ -7,8 +7,8 @@ from pyoxigraph import Literal
 
 from kgwf import limits
 from kgwf.expressions.graphs import Select
-from kgwf.model import Calendar, Spec, Start, Variable
-from kgwf.spec import calendars, cron
+from kgwf.model import Spec, Start, Variable
+from kgwf.spec import schedules
 from kgwf.spec.graph import Node, as_flag, as_text, quoted
 from kgwf.spec.variables import View
 
@@ -29,7 +29,7 @@ def starts_of(workflow: Node, spec: Spec, view: View) -> tuple[Start, ...]:
         if into := node.get("into", as_text):
             replace(view, variables=spec.root.variables).require(node, "into", into)
             start = replace(start, into=into)
-        if start.kind in ("cron", "select"):
+        if start.kind in (*schedules.KINDS, "select"):
             _check_data(node, start.select.columns if start.select else (), spec)
         if found.setdefault((start.kind, start.text, start.time_zone), start) != start:
             node.refuse("the workflow has this start twice; keep one of them")
@@ -38,11 +38,8 @@ def starts_of(workflow: Node, spec: Spec, view: View) -> tuple[Start, ...]:
 
 def _start(node: Node, view: View) -> Start | None:
     catch_up = node.get_or("catchUp", as_flag, False)
-    if expression := node.get("cron", lambda value: cron.checked(as_text(value))):
-        zone = node.get_or("timeZone", as_text, "UTC")
-        if problem := calendars.problem(Calendar(time_zone=zone)):
-            node.refuse(problem)
-        return Start("cron", expression, zone, catch_up)
+    if schedule := schedules.schedule_of(node):
+        return schedule
     if select := node.get("select", lambda value: _select(value, view)):
         return Start("select", select.text, catch_up=catch_up, select=select)
     if name := node.get("message", as_name):

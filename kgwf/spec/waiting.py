@@ -13,6 +13,7 @@ from kgwf.spec.durations import AS_WRITTEN, has_hours
 from kgwf.spec.expression_types import DEADLINE
 from kgwf.spec.graph import Node, as_duration, as_text
 from kgwf.spec.net_structure import Layout, after_delay, is_delay, normal_targets
+from kgwf.spec.schedules import NextTime, schedule_of
 from kgwf.spec.starts import as_name
 from kgwf.spec.variables import View
 from kgwf.values import Duration
@@ -87,10 +88,22 @@ def _as_deadline(value: Node | Literal) -> datetime | date:
     return cast(date, coerce(text, XSD + ("dateTime" if len(text) > 10 else "date")))
 
 
+def _next_time(node: Node) -> NextTime | None:
+    if not (node.has("cron") or node.has("cycle")):
+        if node.has("timeZone"):
+            node.refuse("wf:timeZone goes with wf:cron or wf:cycle; put it on a wf:calendar")
+        return None
+    if node.has("calendar"):
+        node.refuse("a schedule takes no wf:calendar; remove it, and name a zone by wf:timeZone")
+    schedule = schedule_of(node)
+    return NextTime(schedule) if schedule else None
+
+
 def timer_of(node: Node, view: View) -> Timer:
     when = (
         _length(node, "after", as_duration)
         or node.get("at", _as_deadline)
+        or _next_time(node)
         or view.expression(node, "value", DEADLINE)
     )
     calendar = node.part("calendar")

@@ -1,21 +1,32 @@
 """Reads the times of timer events."""
 
 import re
-from datetime import timedelta
+from contextlib import suppress
 from typing import NamedTuple
 
 from kgwf.formats.bpmn.document import Document, is_expression
 from kgwf.formats.description import Description, literal
 from kgwf.formats.xml import Element
-from kgwf.spec import cron
+from kgwf.model import Calendar
+from kgwf.names import LaunchedOn
+from kgwf.spec import calendars, schedules
 from kgwf.text import brief
 from kgwf.values import Duration
 from kgwf.values.datatypes import coerce
 from kgwf.vocab import XSD
 
 _QUOTED = re.compile(r"""(?:=\s*@?|[$#]\{\s*)?(["'])([^"']*)\1\s*\}?""")
+_MADE = re.compile(r'=\s*(?:date and time|duration)\(\s*(")([^"@]*)"\s*\)')  # a constant of FEEL
 _CYCLE = re.compile(r"R(-1|\d{0,9})/(P[^/]+)")
-_DAY_FIELDS = ("*", "?")
+_ZONE = re.compile(r"(?<=[\dZ])\[([\w/+-]+)\]")  # as Java writes it after a time
+_SECONDS = re.compile(r"(?:\*|[0*]/(\d\d?))(?: +[*?]){5,6}")
+_MACROS = {
+    "@hourly": "0 * * * *",
+    **dict.fromkeys(("@daily", "@midnight"), "0 0 * * *"),
+    "@weekly": "0 0 * * 0",
+    "@monthly": "0 0 1 * *",
+    **dict.fromkeys(("@yearly", "@annually"), "0 0 1 1 *"),
+}
 
 
 class Time(NamedTuple):
@@ -29,6 +40,7 @@ def written(definition: Element) -> tuple[str, str]:
         if source := definition.word(tag):
             quoted = _QUOTED.fullmatch(source)
             bare = source.removeprefix("=").strip()
+            quoted = quoted or _MADE.fullmatch(source)
             if re.fullmatch(r"(R\d*/)?PT?\d[\dYMWDTHS.,]*[YMWDHS]", bare):
                 return tag, bare
             return tag, quoted[2].strip() if quoted else source
@@ -46,9 +58,14 @@ def time_of(document: Document, event: Element, definition: Element) -> Time | N
         return Time([("after", literal(period))], times)
     if duration := _duration(source):
         return Time([("after", literal(duration))], None if tag == "timeCycle" else 1)
-    if tag != "timeCycle":
+    if tag == "timeCycle":
+        with suppress(ValueError):
+            said = schedule(document, definition)
+            counted = re.match(r"R(\d+)/P", source)  # from its event, and not from a date
+            return Time(said, int(counted[1]) if counted else None)
+    else:
         try:
-            moment = re.sub(r"(?<=[\dZ])\[[\w/+-]+\]$", "", source)  # the zone after an offset
+            moment = _ZONE.sub("", source)
             at = coerce(moment, XSD + ("dateTime" if len(moment) > 10 else "date"))
             assert at is not None
             return Time([("at", literal(at))])
@@ -72,33 +89,38 @@ def _duration(source: str) -> Duration | None:
         return None
 
 
-def schedule(definition: Element) -> str | None:
-    """Return the cron expression of a timer start event, if one says the same."""
+def schedule(document: Document, definition: Element) -> Description:
+    """Return a timer's value as a schedule: the term and its text, and perhaps a zone.
+
+    Raises ValueError if no schedule says the same.
+    """
     tag, source = written(definition)
-    if cycle := _CYCLE.fullmatch(source):
-        period = _duration(cycle[2]) if cycle[1] in ("", "-1") else None
-        return _every(period) if period else None
-    fields = source.split()
-    if tag != "timeCycle" or not fields:
-        return None
-    if len(fields) in (6, 7):  # Quartz and Spring begin with seconds, and count weekdays otherwise
-        if fields[0] != "0" or fields[6:] not in ([], ["*"]) or re.search(r"\d", fields[5]):
-            return None
-        fields = ["*" if field in _DAY_FIELDS else field for field in fields[1:6]]
-    try:
-        return cron.checked(" ".join(fields))
-    except ValueError:
-        return None
+    zones = _ZONE.findall(source) or ["UTC"]
+    source = _ZONE.sub("", source)
+    kind: LaunchedOn = "cycle"
+    if period := _duration(source):
+        source = f"R{'' if tag == 'timeCycle' else 1}/{period.written()}"
+    elif tag != "timeCycle" and not source.startswith("R"):
+        kind = "at"
+    elif every := _SECONDS.fullmatch(source):
+        source = f"R/PT{every[1] or 1}S"
+    elif not source.startswith("R"):
+        kind, source = "cron", _cron(document, source)
+    if problem := calendars.problem(Calendar(time_zone=zones[0])):
+        raise ValueError(problem)
+    zone: Description = [("timeZone", zones[0])] * (zones[0] != "UTC")
+    return [(kind, schedules.checked(kind, source, zones[0])), *zone]
 
 
-def _every(period: Duration) -> str | None:
-    minutes, rest = divmod(period.rest, timedelta(minutes=1))
-    if period.months:
-        return "0 0 1 * *" if period.months == 1 and not period.rest else None
-    if rest or not minutes:
-        return None
-    if minutes < 60 and 60 % minutes == 0:
-        return f"*/{minutes} * * * *"
-    if minutes < 1440 and minutes % 60 == 0 and 1440 % minutes == 0:
-        return f"0 */{minutes // 60} * * *"
-    return {1440: "0 0 * * *", 7 * 1440: "0 0 * * 1"}.get(minutes)
+def _cron(document: Document, source: str) -> str:
+    """Respell an expression of Quartz or Spring, which begins with the seconds, in five fields."""
+    fields = _MACROS.get(source, source).replace("?", "*").split()
+    if len(fields) not in (6, 7):
+        return " ".join(fields)
+    if not re.fullmatch("0+", fields[0]) or fields[6:] not in ([], ["*"]):
+        raise ValueError("its seconds must be 0, and it can name no year")
+    if "*" not in (fields[3], fields[5]):
+        raise ValueError("it names both days of the month and weekdays")
+    if "zeebe" not in document.vendors:  # Quartz counts the weekdays from 1, for Sunday
+        fields[5] = re.sub(r"(?<![#/])[0-9]", lambda day: str(int(day[0]) - 1), fields[5])
+    return " ".join(fields[1:6])

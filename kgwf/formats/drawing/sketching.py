@@ -13,6 +13,7 @@ from typing import Literal
 
 from kgwf.expressions.base import Expression
 from kgwf.model import END, START, Flow, ForEach, Net, Start, Task, Timer
+from kgwf.spec.schedules import KINDS
 from kgwf.values import Duration, lexical
 
 Shape = Literal["start", "end", "condition", "task", "routing", "subnet"]
@@ -135,7 +136,7 @@ def add_starts(drawn: Sketch, starts: Collection[Start]) -> None:
     """Draw what launches a workflow, with an arrow to the start of its net."""
     first = next(node.id for node in drawn.nodes if node.shape == "start")
     for n, start in enumerate(starts):
-        zone = [start.time_zone] if start.kind == "cron" else []
+        zone = [start.time_zone] if start.kind in KINDS else []
         details = [*_wrap(start.text, 30), *zone]
         drawn.nodes.append(Node(f"{drawn.id}s{n}", "routing", [f"on {start.kind}"], details))
         drawn.edges.append(Edge(f"{drawn.id}s{n}", first, "timer"))

@@ -12,6 +12,7 @@ from kgwf.names import EventFacts, Purpose
 from kgwf.runtime.evaluate import data
 from kgwf.runtime.step import Step
 from kgwf.spec import calendars
+from kgwf.spec.schedules import NextTime
 from kgwf.values import Duration, Value
 from kgwf.values.datatypes import canonical
 
@@ -22,7 +23,13 @@ def schedule(
     """Set a timer of the spec. An ExpressionError comes before any change."""
     expression = None if isinstance(timer.when, Duration | date) else timer.when
     with data.explained("the deadline", expression):
-        when = _read(data.evaluate(step, activity, expression), timer) if expression else timer.when
+        value = data.evaluate(step, activity, expression) if expression else None
+        if value is None and isinstance(expression, NextTime):  # its last time has passed
+            task = activity.task
+            if task.optional or task.awaits or task.until or not task.routing:
+                return
+            value = step.now  # a delay, which would otherwise never end
+        when = _read(value, timer) if expression else timer.when
         assert isinstance(when, Duration | date)
         if isinstance(when, Duration):
             first = calendars.deadline(step.now, when, timer.calendar)

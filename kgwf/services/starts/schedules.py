@@ -1,15 +1,16 @@
-"""Queues a launch for each time at which a `wf:cron` is due.
+"""Queues a launch for each time at which a schedule is due.
 
 A start's record holds its next time, which only moves forward. So a clock that steps back launches
 nothing twice.
 """
 
 from datetime import datetime
+from itertools import chain
 
 from kgwf.core.core import Transaction
 from kgwf.model import Spec, Start
 from kgwf.services.starts import launches, triggers
-from kgwf.spec import cron
+from kgwf.spec.schedules import KINDS, following, latest
 from kgwf.vocab import START_GRAPH
 
 _PER_COMMIT = 200
@@ -26,7 +27,7 @@ def next_time(transaction: Transaction) -> datetime | None:
 
 def queue_due(transaction: Transaction, running_since: datetime) -> None:
     if (first := next_time(transaction)) and first <= transaction.now:
-        for spec, start, _ in triggers.current(transaction, "cron"):
+        for spec, start, _ in chain.from_iterable(triggers.current(transaction, k) for k in KINDS):
             if not launches.is_paused(transaction, spec.name):
                 queue(transaction, spec, start, running_since)
 
@@ -37,7 +38,7 @@ def skip_missed(transaction: Transaction, spec: Spec, start: Start, until: datet
     facts = transaction.records.get(START_GRAPH, iri)
     until = min(until, transaction.now)
     if not start.catch_up and (due := facts.get("nextLaunch")) and due < until:
-        last = cron.latest(start.text, start.time_zone, due, until)
+        last = latest(start, facts.get("countsFrom", due), due, until)
         transaction.records.put(START_GRAPH, iri, facts | {"nextLaunch": last})
 
 
@@ -56,5 +57,5 @@ def queue(
     while due and due <= transaction.now and queued != most:
         launches.request(transaction, spec.name, start, {"scheduledFor": due})
         facts["lastLaunch"] = due
-        due, queued = cron.following(start.text, start.time_zone, due), queued + 1
+        due, queued = following(start, facts.get("countsFrom", due), due), queued + 1
         transaction.records.put(START_GRAPH, iri, facts | {"nextLaunch": due})

@@ -8,6 +8,7 @@ from kgwf.core.core import Transaction
 from kgwf.model import Spec, Start
 from kgwf.names import LaunchedOn
 from kgwf.services.starts.launches import LAUNCH, is_paused
+from kgwf.spec.schedules import KINDS
 from kgwf.vocab import START_GRAPH
 
 
@@ -37,7 +38,7 @@ def start_views(transaction: Transaction, spec: Spec, current: bool) -> list[vie
     found = []
     for start in spec.starts:
         facts = transaction.records.get(START_GRAPH, record_of(spec, start))
-        zone = start.time_zone if start.kind == "cron" else None
+        zone = start.time_zone if start.kind in KINDS else None
         due = facts.get("nextLaunch") if current and not paused else None
         found.append(views.Start(start.kind, start.text, zone, start.catch_up, due, paused))
     return found
