@@ -2,28 +2,23 @@
 
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
-from decimal import Decimal
 from typing import Any, NamedTuple
-
-from pyoxigraph import Literal
 
 from kgwf.expressions import nodes
 from kgwf.expressions.base import World
+from kgwf.expressions.cursor import Cursor, excerpt
 from kgwf.expressions.exists import Pattern
-from kgwf.expressions.functions import BUILT_INS, CASTS, Function, typed
+from kgwf.expressions.functions import BUILT_INS, CASTS, Function
 from kgwf.expressions.json_functions import JSON_FUNCTIONS
 from kgwf.expressions.nodes import Node
 from kgwf.expressions.operators import COMPARISONS, negate, number
-from kgwf.expressions.syntax import unknown_prefix
-from kgwf.store.lexer import Fault, Token, scan, unescape
-from kgwf.text import brief, shorten, suggest
+from kgwf.store.lexer import Fault, Token
+from kgwf.text import suggest
 from kgwf.values import Iri, Value
-from kgwf.values.datatypes import canonical
 from kgwf.vocab import WF, XSD
 
 _DIALECTS = {WF + name: name for name in ("feel", "juel", "python")}
 FUNCTIONS = frozenset((*JSON_FUNCTIONS, *_DIALECTS.values(), "timer", "var", "violations"))
-_HINTS = {"=": "Equality is a single =", "|": "Write || for 'or'", "<>": "Write != for 'unequal'"}
 
 
 class Form(NamedTuple):
@@ -35,7 +30,7 @@ class Form(NamedTuple):
     detail: Any  # a constant's value, a variable's name, or an operator's signs
 
 
-class Parser:
+class Parser(Cursor):
     """Reads one expression, and notes what it refers to. Raises a Fault."""
 
     def __init__(
@@ -45,15 +40,11 @@ class Parser:
         declared: Collection[str],
         nullable: bool = False,
     ) -> None:
-        self._text = text
-        self._namespaces = prefixes
+        super().__init__(text, prefixes)
         self._declared = declared
         self._known = declared if nullable else None
-        self._tokens = [*scan(text, "expression"), Token("end", "", len(text), "expression", "")]
-        self._index = 0
         self.variables: set[str] = set()
         self.pattern_variables: set[str] = set()
-        self.prefixes: set[str] = set()
         self.timers: set[str] = set()
         self.copies: dict[Node, str] = {}  # the nodes that only read a variable
         self.nullable: dict[Node, Node] = {}  # for a node, its twin that gives None for null
@@ -64,36 +55,6 @@ class Parser:
         if self._next.kind != "end":
             raise self._unexpected("an operator")
         return node
-
-    @property
-    def _next(self) -> Token:
-        return self._tokens[self._index]
-
-    def _take(self) -> Token:
-        self._index += 1
-        return self._tokens[self._index - 1]
-
-    def _accept(self, key: str) -> bool:
-        found = self._next.key == key
-        self._index += found
-        return found
-
-    def _expect(self, key: str) -> None:
-        if not self._accept(key):
-            raise self._unexpected(f"'{key}'")
-
-    def _unexpected(self, wanted: str) -> Fault:
-        token = self._next
-        found = "the expression ends" if token.kind == "end" else f"found {brief(token.text)}"
-        before = self._tokens[self._index - 1] if self._index else token
-        hint = _HINTS.get(before.key + token.key) or _HINTS.get(token.key)
-        if token.key in ("[", ".") and before.kind == "variable":
-            hint = f'A part of a JSON value is read with wf:get({before.text}, "key", 0)'
-        return Fault(token.start, f"expected {wanted}, but {found}{'. ' + hint if hint else ''}")
-
-    def _since(self, start: int) -> str:
-        """Return the text from an offset up to here, for messages."""
-        return excerpt(self._text[start : self._tokens[self._index - 1].end])
 
     def _formed(
         self, node: Node, operation: str, *operands: Node, source: str = "", detail: Any = None
@@ -186,50 +147,6 @@ class Parser:
         if type(value) is Iri and self._next.key == "(":
             return self._function(token, value)
         return self._formed(nodes.constant(value), "constant", detail=value)
-
-    def _constant(self) -> Any:
-        if self._next.key in ("TRUE", "FALSE"):
-            return self._take().key == "TRUE"
-        if self._next.kind in ("iri", "name"):
-            return self._iri()
-        if self._next.kind == "string":
-            text = self._string()
-            if self._next.kind == "language":
-                return Literal(text, language=self._take().text[1:])
-            return typed(text, str(self._iri())) if self._accept("^^") else text
-        sign = self._take().text if self._next.key in ("+", "-") else ""
-        if self._next.kind != "number":
-            raise self._unexpected("a value")
-        digits = sign + self._take().text
-        if len(digits) > 80:
-            raise ValueError("this number has too many digits")
-        return (
-            float(digits) if "e" in digits.lower() else (Decimal if "." in digits else int)(digits)
-        )
-
-    def _string(self) -> str:
-        if self._next.kind != "string":
-            raise self._unexpected("a name in quotes")
-        text = self._take().text
-        quotes = 3 if text.startswith(text[0] * 3) else 1
-        return unescape(text[quotes:-quotes])
-
-    def _iri(self) -> Any:
-        if self._next.kind not in ("iri", "name"):
-            raise self._unexpected("an IRI")
-        token = self._take()
-        if token.kind == "iri":
-            iri = unescape(token.text[1:-1])
-        else:
-            iri = self._namespace(token) + token.text.partition(":")[2].replace("\\", "")
-        return canonical(Iri(iri))
-
-    def _namespace(self, token: Token) -> str:
-        prefix = token.text.partition(":")[0]
-        if prefix not in self._namespaces:
-            raise unknown_prefix(token, self._namespaces)
-        self.prefixes.add(prefix)
-        return self._namespaces[prefix]
 
     def _variable(self, name: str) -> Node:
         if name == "case" and name not in self._declared:
@@ -352,7 +269,3 @@ class Parser:
         self.prefixes.update(pattern.prefixes)
         node = self._formed(nodes.existence(pattern, self._since(start)), "EXISTS")
         return self._negation(node) if negated else node
-
-
-def excerpt(text: str) -> str:
-    return shorten(" ".join(text.split()), 100)

@@ -8,8 +8,9 @@ from kgwf import limits, vocab
 from kgwf.errors import ExpressionError
 from kgwf.expressions import nodes
 from kgwf.expressions.base import World
+from kgwf.expressions.cursor import excerpt
 from kgwf.expressions.operators import settle, unzoned
-from kgwf.expressions.parser import Parser, excerpt
+from kgwf.expressions.parser import Parser
 from kgwf.store.lexer import Fault
 from kgwf.text import place
 from kgwf.values import Value, unless_null

@@ -5,13 +5,12 @@ fits given data to a declared type, `json_form` converts Python objects to JSON'
 `user_input` reads what people type on a command line or into a form.
 """
 
+from kgwf.values.durations import Duration, Hours
 from kgwf.values.files import File
 from kgwf.values.languages import LangString, TaggedString, with_tag
 from kgwf.values.terms import (
     BASE_TYPES,
     NULL,
-    Duration,
-    Hours,
     Iri,
     Json,
     Value,

@@ -13,13 +13,13 @@ from pyoxigraph import Literal, NamedNode
 from kgwf import limits
 from kgwf.text import brief, parse_json
 from kgwf.values import from_rdflib, times
+from kgwf.values.durations import Duration
 from kgwf.values.files import File, is_form
 from kgwf.values.json_form import is_model, json_form
 from kgwf.values.languages import LangString, TaggedString
 from kgwf.values.mismatches import describe, mismatch, validated
 from kgwf.values.terms import (
     BASE_TYPES,
-    Duration,
     Iri,
     Json,
     Value,

@@ -7,10 +7,10 @@ from functools import cache
 from typing import Any
 
 from kgwf.text import brief
+from kgwf.values.durations import Duration
 from kgwf.values.files import File
 from kgwf.values.languages import LangString
 from kgwf.values.terms import (
-    Duration,
     Iri,
     Json,
     Xml,

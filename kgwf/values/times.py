@@ -5,10 +5,8 @@ from datetime import UTC, date, datetime, time, timedelta, timezone
 from typing import Any
 
 from kgwf.text import brief
+from kgwf.values.durations import Duration
 from kgwf.values.mismatches import mismatch, validated
-from kgwf.values.terms import (
-    Duration,
-)
 
 _DAY = r"\d{4}-\d\d-\d\d"
 _ZONED_DAY = re.compile(rf"({_DAY})(?:Z|[+-](?:(?:0\d|1[0-3]):[0-5]\d|14:00))", re.ASCII)

@@ -7,9 +7,10 @@ from typing import Any
 
 from kgwf.text import parse_json
 from kgwf.values.datatypes import TYPE_IRIS, from_text
+from kgwf.values.durations import Duration
 from kgwf.values.files import File
 from kgwf.values.languages import with_tag
-from kgwf.values.terms import Duration, Json, json_text, lexical, to_python
+from kgwf.values.terms import Json, json_text, lexical, to_python
 
 ANY = "any"  # the type of a variable under wf:undeclared, whose text is read as JSON if it is that
 
