@@ -7,13 +7,9 @@ from kgwf.case.parts import STALLED, case_id_of
 from kgwf.core import finding
 from kgwf.core.core import Core
 from kgwf.core.lookups import select
-from kgwf.names import EventType
 from kgwf.services import listing, worklists
 from kgwf.values import Iri, decode
-from kgwf.vocab import CASE, RDF, WF
-
-_LAUNCH_TYPES: tuple[EventType, ...] = ("CaseLaunched", "CaseScheduled")
-_LAUNCHES = tuple(WF + type for type in _LAUNCH_TYPES)
+from kgwf.vocab import CASE, WF
 
 
 def is_for(core: Core, item_id: str, name: str) -> bool:
@@ -57,16 +53,11 @@ def part_in(core: Core, case_id: str, name: str) -> Literal["launched", "works"]
     """
     with core.reading():
         case = finding.find_case(core, case_id)
-        graph, has_item = case.iri, worklists.has_work(core, case, core.actors.iri(name))
-    events = [q.subject for q in core.store.match(None, WF + "actor", core.actors.iri(name), graph)]
-    if events:
-        first = min(str(decode(event)) for event in events)
-        if any(
-            decode(q.object) in _LAUNCHES
-            for q in core.store.match(first, RDF + "type", None, graph)
-        ):
+        who = core.actors.iri(name)
+        if case.launcher == who:
             return "launched"
-    return "works" if events or has_item else None
+        has_item = worklists.has_work(core, case, who)
+    return "works" if has_item or core.store.match(None, WF + "actor", who, case.iri) else None
 
 
 def cases_of(core: Core, name: str) -> listing.Among:

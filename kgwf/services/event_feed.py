@@ -40,12 +40,14 @@ def events_of_steps(
     with core.lock:
         recent = core.subscriptions.recent(serials)
     if recent is None:
-        return [event for event in _replayed(core, serials) if "*" in types or event.type in types]
+        return [
+            event for event in _replayed(core, serials) if "*" in types or str(event.type) in types
+        ]
     return [
         event_view(event, sealed.case, sealed.step, core.actors.name)
         for sealed in recent
         for event in sealed.events
-        if "*" in types or event.type in types
+        if "*" in types or str(event.type) in types
     ]
 
 
