@@ -25,7 +25,6 @@ from kgwf.vocab import CASE, RDF, VAR, WF, segment
 INDEXED: frozenset[PartFact] = frozenset(
     {
         "due",
-        "listed",
         "listening",
         "readyFor",
         "awaiting",

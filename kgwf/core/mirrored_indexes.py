@@ -1,6 +1,8 @@
 """Keeps a follower's indexes up from the quads that change, so that taking over reads none anew."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+
+import pyoxigraph as ox
 
 from kgwf.case.parts import case_id_of
 from kgwf.case.state import INDEXED, Posting
@@ -13,47 +15,35 @@ from kgwf.vocab import CASE, WF
 
 _FACTS: dict[str, IndexedFact] = {WF + fact: fact for fact in INDEXED}
 _PREDICATES = {f"<{iri}>" for iri in (*_FACTS, WF + "since")}
-_MOST_CHANGED = 2_000  # parts that wait to be read again; it bounds the work of taking over
+_MOST_CHANGED = 5_000  # lines and cases that wait to be read; it bounds the work of taking over
 
 
 class MirroredIndexes(Indexes):
-    """While it mirrors, it remembers each part's entries, to replace them when the part changes."""
+    """While it mirrors, it notes the parts that change, to replace their entries before a use."""
 
     def __init__(self, store: Store) -> None:
         super().__init__(store)
-        self._entries: dict[str, dict[Iri, list[Posting]]] | None = None  # by case and part
-        self._changed: set[Iri] = set()
+        self._mirrors = False
+        self._changed: dict[Iri, list[str]] = {}  # each with the lines that it has lost
+        self._cleared: set[str] = set()  # the ids of cases
+        self._noted = 0
 
     def __getitem__(self, fact: IndexedFact) -> Index:
-        if self._changed:
+        if self._noted:
             self._read_changed()
         return super().__getitem__(fact)
-
-    def _read(self, fact: IndexedFact) -> list[Posting]:
-        postings = super()._read(fact)
-        self._remember(postings)
-        return postings
-
-    def _remember(self, postings: Iterable[Posting]) -> None:
-        if self._entries is not None:
-            for posting in postings:
-                part = posting[-1]
-                self._entries.setdefault(case_id_of(part), {}).setdefault(part, []).append(posting)
 
     def mirror(self, follows: bool) -> None:
         """Begin or cease to mirror."""
         if not follows:
             self._read_changed()
-            self._entries = None
-        elif self._entries is None:
-            self._entries = {}
+        elif not self._mirrors:
             self.forget()
+        self._mirrors = follows
 
     def forget(self) -> None:
         super().forget()
-        self._changed = set()
-        if self._entries:
-            self._entries = {}
+        self._changed, self._cleared, self._noted = {}, set(), 0
 
     def warm(self) -> bool:
         """Read one index that has not been read yet, and tell whether there was one."""
@@ -65,40 +55,58 @@ class MirroredIndexes(Indexes):
 
     def absorb(self, deltas: Iterable[Delta]) -> None:
         """Note the parts whose entries another process's commits may have changed."""
-        if self._entries is None or not self._loaded:
+        if not (self._mirrors and self._loaded):
             return
         for delta in deltas:
             if delta.graph.startswith(CASE):
                 id = case_id_of(delta.graph)
                 if delta.clear:
-                    self._changed.update(self._entries.get(id, ()))
-                for line in (*delta.added, *delta.removed):
-                    subject, predicate, _ = line.split(" ", 2)
-                    if predicate in _PREDICATES and case_id_of(subject[:-1]) == id:  # no event
-                        self._changed.add(Iri(subject[1:-1]))
-        if len(self._changed) > _MOST_CHANGED:
+                    self._cleared.add(id)
+                    self._noted += 1
+                for lines, lost in ((delta.added, False), (delta.removed, True)):
+                    for part, line in _of_indexes(lines, id):
+                        self._changed.setdefault(part, []).extend([line] * lost)
+                        self._noted += 1
+        if self._noted > _MOST_CHANGED:
             self._read_changed()
 
     def _read_changed(self) -> None:
-        while self._changed and self._entries is not None:
-            part = self._changed.pop()
-            id = case_id_of(part)
-            try:
-                quads = self._store.match(part, None, None, CASE + id)
-            except BaseException:
-                self._changed.add(part)
-                raise
-            of_case = self._entries.get(id, {})
-            self._post((False, *posting[1:]) for posting in of_case.pop(part, ()))
-            if not of_case:
-                self._entries.pop(id, None)
-            said = [(quad.predicate.value, quad.object) for quad in quads]
-            postings: list[Posting] = [
-                (True, _FACTS[predicate], plain(value), str(plain(since)), part)
-                for name, since in said
-                if name == WF + "since"
-                for predicate, value in said
-                if _FACTS.get(predicate) in self._loaded
-            ]
-            self._post(postings)
-            self._remember(postings)
+        """Take out each entry that a changed part may have had, and put in those that it has."""
+        if self._cleared:
+            self._drop_cases(self._cleared)
+            self._cleared = set()
+        for part, lost in list(self._changed.items()):
+            quads = self._store.match(part, None, None, CASE + case_id_of(part))
+            earlier = ox.parse("".join(f"{line} .\n" for line in lost), ox.RdfFormat.N_TRIPLES)
+            self._post(_postings(False, part, [*earlier, *quads]))
+            self._post(_postings(True, part, quads))
+            del self._changed[part]
+        self._noted = 0
+
+    def _drop_cases(self, ids: set[str]) -> None:
+        for index in (self._loaded[fact] for fact in INDEXED if fact in self._loaded):
+            for value, entries in list(index.items()):
+                for line in entries.lines.starting_at():
+                    if case_id_of(line) in ids:  # a line ends in its part's IRI
+                        entries.lines.discard(line)
+                if not entries:
+                    del index[value]
+
+
+def _of_indexes(lines: Iterable[str], case_id: str) -> Iterator[tuple[Iri, str]]:
+    """Yield the lines that an entry is made from, each after its part."""
+    for line in lines:
+        subject, predicate, _ = line.split(" ", 2)
+        if predicate in _PREDICATES and case_id_of(subject[:-1]) == case_id:  # no event
+            yield Iri(subject[1:-1]), line
+
+
+def _postings(added: bool, part: Iri, quads: list[ox.Quad]) -> list[Posting]:
+    said = [(quad.predicate.value, quad.object) for quad in quads]
+    return [
+        (added, _FACTS[predicate], plain(value), str(plain(since)), part)
+        for name, since in said
+        if name == WF + "since"
+        for predicate, value in said
+        if predicate in _FACTS
+    ]

@@ -74,8 +74,8 @@ class Waiters:
             return
         for queue in indexes["readyFor"]:  # not only new items, as a breaker may have closed
             self.ring(("handler", queue.partition("\n")[0]))
-        if timers := indexes.find("due", None):
-            due, soonest = timers[0][0][0], self._soonest
+        if timer := next(iter(indexes.find("due", None)), None):
+            due, soonest = timer[0][0], self._soonest
             if soonest is None or due < soonest or soonest <= now:
                 self._soonest = due
                 self.ring(TIMERS)

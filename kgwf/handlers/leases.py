@@ -156,9 +156,9 @@ def lose(core: Core, iri: Iri, *, inherited: bool = False) -> None:
 
 def take_up_orphans(core: Core) -> None:
     """Free the items of a process before this one, or of an interrupted run. Hold the lock."""
-    leased = core.indexes.find("worker", THIS_PROCESS)
+    leased = list(core.indexes.find("worker", THIS_PROCESS))
     if not core.relay:
-        leased = leased + core.indexes.find("worker", RELAYED)
+        leased += core.indexes.find("worker", RELAYED)
     in_hand = {job.iri for slot in core.slots for job in slot.jobs}
     for iri in [iri for _, iri in leased if iri not in in_hand]:
         lose(core, iri, inherited=True)

@@ -86,9 +86,9 @@ def send(
         content = json.dumps(freeze(data or {}))
         if len(content) > limits.VALUE_BYTES:
             raise DataError(f"a kept message may have at most {limits.VALUE_BYTES:,} bytes of data")
-        earlier = core.indexes.find("keptFor", address)
+        earlier = core.indexes.find("keptFor", address).last()
         # The queue is in the order of sending, even where the clock stands still or steps back.
-        since = max(now, earlier[-1][0] + timedelta(microseconds=1)) if earlier else now
+        since = max(now, earlier[0] + timedelta(microseconds=1)) if earlier else now
         facts: dict[str, Any] = {
             "keptFor": address,
             "messageKey": key.written,

@@ -2,7 +2,6 @@
 
 import json
 import logging
-from bisect import bisect_right
 from datetime import date, datetime, time
 from decimal import Decimal
 from enum import Enum
@@ -82,8 +81,7 @@ def find_waiter(transaction: Transaction, message: str, key: Key) -> tuple[Case,
 
     def first() -> Entry | None:
         queue = core.indexes.find("awaiting", address)
-        start = bisect_right(queue, passed) if passed else 0
-        return first_sound(core, (queue[at] for at in range(start, len(queue))))
+        return first_sound(core, queue.after(passed) if passed else queue)
 
     while entry := first():
         if case := next(core.sound_cases([entry[1]]), None):
@@ -121,9 +119,7 @@ def deliver_again(transaction: Transaction, step: Step, iri: Iri) -> None:
 
 
 def _deliver(transaction: Transaction, step: Step, activity: Activity, address: str) -> None:
-    position = 0
-    while position < len(queue := transaction.core.indexes.find("keptFor", address)):
-        iri = queue[position][1]
+    for _, iri in transaction.core.indexes.find("keptFor", address):
         facts = transaction.records.get(MESSAGE_GRAPH, iri)
         if facts["keptUntil"] <= step.now:
             expiry.drop(transaction, MESSAGE_GRAPH, iri)
@@ -133,8 +129,6 @@ def _deliver(transaction: Transaction, step: Step, activity: Activity, address: 
             note_delivery(transaction, iri, step.case, facts["expires"])
             settle(step)
             return
-        else:
-            position += 1
 
 
 def _receive(step: Step, activity: Activity, kept: Facts) -> bool:

@@ -68,7 +68,7 @@ def due_cases(core: Core) -> Iterator[str]:
     """
     watchers = core.watches.conditions
     if not watchers.complete:
-        entries = reversed(core.indexes.find("watching"))
+        entries = reversed([*core.indexes.find("watching")])
         watchers.enrol({case_id_of(entry[1]): entry for entry in entries})
     turns = [(watchers.ranks.get(id, ()), id) for id in watchers.due]
     heapify(turns)

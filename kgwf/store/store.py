@@ -6,7 +6,7 @@ from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from hashlib import sha256
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from uuid import uuid4
 
 import pyoxigraph as ox
@@ -132,6 +132,18 @@ class Store(Generations):
         writer = self._current()
         with writer.reading():
             return reading.query(writer.database.ox, text, prefixes, default_graphs, None, bound)
+
+    def rows(self, select: str) -> Iterator[tuple[Any, ...]]:
+        """Yield the rows of one of kgwf's own queries over all graphs. Consume them at once."""
+        writer = self._current()
+        with writer.reading(), store_errors(self.directory, "read"):
+            solutions = writer.database.ox.query(
+                select, prefixes=vocab.PREFIXES, use_default_graph_as_union=True
+            )
+            try:
+                yield from map(tuple, solutions)  # type: ignore[arg-type]
+            finally:
+                del solutions  # it would hold the database open
 
     def checkpoint(self) -> None:
         """Flush every commit so far to Oxigraph."""

@@ -5,7 +5,6 @@ its queue when a later one is claimed, or when the queue is too short to hold it
 follows, it is sent again. So a queue that is merely long gets no duplicates.
 """
 
-from bisect import bisect_left
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
@@ -32,8 +31,7 @@ class Offer:
 
     def stands(self, core: Core) -> bool:
         entries = core.indexes.find("readyFor", self.group)
-        position = bisect_left(entries, self.entry)
-        return entries[position : position + 1] == [self.entry] and _is_ours(core, self.ready)
+        return self.entry in entries and _is_ours(core, self.ready)
 
 
 def _is_ours(core: Core, ready: Ready) -> bool:

@@ -6,7 +6,6 @@ it was.
 """
 
 import os
-from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 
 from kgwf import limits
@@ -14,7 +13,7 @@ from kgwf.case.apply.publishing import is_suspended
 from kgwf.case.events import Event
 from kgwf.case.parts import Activity, case_id_of
 from kgwf.core.core import Core, Transaction
-from kgwf.core.indexes import Entry
+from kgwf.core.indexes import LAST_PART, Entry
 from kgwf.core.records import Facts
 from kgwf.handlers.leases import isolated
 from kgwf.runtime.commands import signals as decide
@@ -42,12 +41,12 @@ def record(transaction: Transaction, facts: Facts) -> list[str]:
 
 def waiters(core: Core, signal: Facts) -> Iterator[Entry]:
     entries = core.indexes.find("listening", signal["signalName"])
-    first = bisect_right(entries, signal.get("reached", ""), key=lambda entry: entry[0])
-    end = bisect_left(entries, signal["sentBefore"], key=lambda entry: entry[0])
-    for at in range(first, end):
-        case = case_id_of(entries[at][1])
+    for since, part in entries.after((signal.get("reached", ""), LAST_PART)):
+        if since >= signal["sentBefore"]:
+            return
+        case = case_id_of(part)
         if case not in core.broken and signal.get("sentTo") in (None, case):
-            yield entries[at]
+            yield since, part
 
 
 def spread(core: Core, iri: str, most: int) -> int:
