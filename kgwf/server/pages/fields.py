@@ -79,6 +79,7 @@ class Sheet:
         self.zone: tzinfo = zone_named(request.form.get("zone", "")) or request.reader.zone
         self.heading = request.reader.choose(form.wording.labels)
         self.help = request.reader.choose(form.wording.comments)
+        self.open = form.open
         self.seen = forms.seen(form)
         self.fields = [self._field(each) for each in form.questions]
         self.given = [self._entry(each) for each in form.given]

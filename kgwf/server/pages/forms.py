@@ -8,6 +8,8 @@ These go with a field:
 - unless there is `send:NAME`. With `exact:NAME`, the text is one of the server's own choices.
 - `find:NAME` is a search among things, and `drop:NAME` takes a file away.
 - `add:NAME` and `remove:NAME` stand for the field of a change set.
+
+The field `further` has a line `NAME = VALUE` for each variable that has no field of its own.
 """
 
 from collections.abc import Iterator, Mapping
@@ -20,9 +22,10 @@ from kgwf.errors import ConflictError, DataError
 from kgwf.server.pages import typed
 from kgwf.server.pages.reader import zone_named
 from kgwf.services.forms.questions import Form
+from kgwf.text import brief
 from kgwf.values import json_text
 from kgwf.values.datatypes import TYPE_IRIS
-from kgwf.values.user_input import as_typed, read_typed
+from kgwf.values.user_input import ANY, as_typed, read_typed
 
 PARTS = ("add", "remove")
 _ASKED = "please answer this"
@@ -75,13 +78,24 @@ def values(sent: Mapping[str, str], language: str) -> dict[str, Any]:
                 found[name] = typed.read(text, kind, zone, language)
         except ValueError as error:
             mistakes[name] = str(error)
+    for line in filter(str.strip, lines(sent.get("further", "")).split("\n")):
+        name, sign, text = map(str.strip, line.partition("="))
+        if not (name and sign):
+            mistakes["form:further"] = f"write {brief(line)} as a name, = and a value"
+        elif name in found:
+            mistakes["form:further"] = f"{brief(name)} is given twice; keep one of the values"
+        else:
+            found[name] = read_typed(text, ANY) if text else None
     _refuse(mistakes)
     return found
 
 
 def _refuse(mistakes: dict[str, str]) -> None:
     if mistakes:
-        raise DataError("\n".join(f"{name}: {why}" for name, why in mistakes.items()), mistakes)
+        raise DataError(
+            "\n".join(f"{name.removeprefix('form:')}: {why}" for name, why in mistakes.items()),
+            mistakes,
+        )
 
 
 def seen(form: Form) -> str:
@@ -110,11 +124,16 @@ def check_answered(form: Form, given: Mapping[str, Any]) -> None:
 
 def check_needs(form: Form, troubles: list[str]) -> None:
     """Ask for each variable for want of which one of these incidents has opened."""
-    lacking = (q.name for q in form.questions for t in troubles if f"?{q.name} is not set" in t)
+    said = ("?{} is not set", "the variable '{}' is not set")  # the second in JUEL and Python
+    lacking = (
+        q.name for q in form.questions for t in troubles if any(s.format(q.name) in t for s in said)
+    )
     _refuse(dict.fromkeys(lacking, f"{_ASKED}: the case cannot go on without it"))
 
 
 def entered(sent: Mapping[str, str]) -> dict[str, str]:
     """Give what was typed, for a page that has no form to keep it in."""
-    own = {key: sent.get(key, "") for key in ("key", "when", "then", "content", "reason")}
+    own = {
+        key: sent.get(key, "") for key in ("key", "when", "then", "content", "reason", "further")
+    }
     return {name: text for name, text in (touched(sent) | own).items() if text}

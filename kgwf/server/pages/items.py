@@ -49,7 +49,7 @@ def act_on_item(request: PageRequest, id: str) -> Response:
         if action not in _DONE:
             raise NotFoundError("an item can be claimed, started, released, delegated or completed")
         getattr(request.once(), action)(id)
-        if action != "release" and forms.touched(request.form):
+        if action != "release" and forms.entered(request.form):
             return request.stay(_DONE[action], item, id)
     except KgwfError as error:
         return request.refuse(error, item, id)

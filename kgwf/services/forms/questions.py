@@ -36,6 +36,7 @@ class Form:
     wording: Wording = field(default_factory=Wording)
     given: list[Question] = field(default_factory=list)  # what is there only to be read
     watched: dict[str, Any] = field(default_factory=dict)  # the values on which an answer rests
+    open: bool = False  # whether it takes further variables, by wf:undeclared
 
 
 def question(
@@ -71,7 +72,7 @@ def of_item(core: Core, item_id: str) -> Form:
     for name, expression in task.computed_inputs.items():
         if _EVER_NEW.search(expression.text):
             watched.pop(name, None)
-    return Form(_in_order(questions), task.wording, _in_order(given), watched)
+    return Form(_in_order(questions), task.wording, _in_order(given), watched, task.undeclared)
 
 
 def wording_of(core: Core, item_id: str) -> Wording:
@@ -127,9 +128,9 @@ def of_launch(core: Core, workflow: str) -> Form:
     questions = [_of_net(net, v, v.default) for name, v in net.variables.items() if name in inputs]
     for each in questions:
         each.hint.required |= each.type == "boolean" and is_needed(net, None, each.name)
-    if net.undeclared and spec.inputs is None:
+    if is_open := net.undeclared and spec.inputs is None:
         questions += [Question(name, ANY, Hint()) for name in open_names(spec)]
-    return Form(questions, net.wording)
+    return Form(questions, net.wording, open=is_open)
 
 
 def of_incident(core: Core, incident_id: str) -> Form:
@@ -145,4 +146,5 @@ def of_incident(core: Core, incident_id: str) -> Form:
     questions = [_of_net(net, v, values.get(name)) for name, v in (net.variables | own).items()]
     for each in questions:
         each.hint.required &= each.name not in own
-    return Form(questions, watched={q.name: q.value for q in questions if q.value is not None})
+    watched = {q.name: q.value for q in questions if q.value is not None}
+    return Form(questions, watched=watched, open=net.undeclared)
