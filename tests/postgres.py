@@ -13,6 +13,7 @@ from pathlib import Path
 from uuid import uuid4
 
 PASSWORD = "s3cret-Pw"
+FRAME = b"\x28\xb5\x2f\xfd"  # how the payload of a frame begins
 
 
 def programs():
@@ -83,6 +84,7 @@ class Proxy:
         self._target, self._sockets = target, set()
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.port, self.mode, self.then = self._listener.getsockname()[1], None, None
+        self.losses = 0
         threading.Thread(target=self._accept, daemon=True).start()
 
     def _accept(self):
@@ -103,10 +105,11 @@ class Proxy:
 
     def _pump(self, source, target, doomed):
         with suppress(OSError):
-            is_asking = False
+            is_asking, is_near = False, source.getsockname()[1] == self.port
             while data := source.recv(2**16):
-                if (mode := self.mode or "").startswith("lose") and b"SELECT kgwf_commit" in data:
+                if (mode := self.mode or "").startswith("lose") and is_near and FRAME in data:
                     self.mode, is_asking = self.then, True
+                    self.losses += 1
                     if mode == "lose commit":
                         break
                     doomed.set()

@@ -21,10 +21,12 @@ from postgres import PASSWORD, Proxy, free_port, soon
 from support import PREFIXES
 
 from kgwf import Engine, connect
+from kgwf.remote import failover
 
 FAULTS = int(os.environ.get("KGWF_FAULTS", "6"))
 SEED = int(os.environ.get("KGWF_FAULT_SEED", "1"))
 LEASE = 1.0
+PATIENCE = 120  # seconds for anything to happen, on a machine that may be busy
 NET = """
 :net a wf:Workflow ; wf:start :first ; wf:variable [ wf:name "mark" ; wf:type xsd:string ] .
 :first a wf:Task ; wf:next :pause .
@@ -72,7 +74,7 @@ class Server:
 
     def end(self, how=signal.SIGKILL):
         self.process.send_signal(how)
-        return self.process.wait(60)
+        return self.process.wait(PATIENCE)
 
     def role(self):
         assert self.process.poll() is None, self.log.read_text()[-3000:]
@@ -85,16 +87,20 @@ class Server:
 
 
 class Clients:
+    """They work flat out around each fault and then rest, which keeps the store small."""
+
     def __init__(self, servers, token):
         self._urls, self._token = [server.url for server in servers], token
-        self.launched, self.receipts, self.over = {}, [], threading.Event()
+        self.launched, self.receipts = {}, []
+        self.over, self.busy = threading.Event(), threading.Event()
 
     def work(self, number):
         urls, chance = self._urls[number:] + self._urls[:number], random.Random(number)
         headers = {"authorization": f"Bearer {self._token}"}
         reader = httpx.Client(headers=headers, trust_env=False, verify=False, timeout=0.3)
         with connect(urls, self._token) as engine, reader:
-            while not self.over.wait(0.05):
+            while not self.over.is_set():
+                self.busy.wait(0.5)
                 mark = f"{number}-{len(self.launched)}"
                 case = self.launched[mark] = engine.launch("net", {"mark": mark}).id
                 with suppress(httpx.HTTPError):  # a server may refuse, but never not know of it
@@ -107,28 +113,35 @@ class Clients:
 class Faults:
     """Each method brings about one fault, and mends it."""
 
-    def __init__(self, postgres, chance):
-        self._postgres, self._chance = postgres, chance
+    def __init__(self, postgres, chance, clients):
+        self._postgres, self._chance, self._rest = postgres, chance, clients.busy.clear
 
-    def _last(self):
-        time.sleep(self._chance.uniform(0.5, 2) * LEASE)
+    def _last(self, least=0.3):
+        """Let a fault last, for less or more than a lease."""
+        self._rest()
+        time.sleep(self._chance.uniform(least, 1.6) * LEASE)
 
     def kill(self, server):
         server.end()
-        if self._chance.random() < 0.3:
-            shutil.rmtree(server.folder)
+        server.start()
+
+    def kill_and_lose_the_folder(self, server):
+        server.end()
+        shutil.rmtree(server.folder)
         server.start()
 
     def pause(self, server):
         server.process.send_signal(signal.SIGSTOP)
-        time.sleep(LEASE)
-        self._last()
+        self._last(1.1)
         server.process.send_signal(signal.SIGCONT)
 
     def lose_an_answer(self, server, what="lose answer"):
-        server.proxy.then, server.proxy.mode = self._chance.choice([None, "refuse", "silent"]), what
-        self._last()
-        server.proxy.cut()
+        proxy = server.proxy
+        proxy.then, proxy.mode = self._chance.choice([None, "refuse", "silent"]), what
+        soon(lambda: proxy.mode != what or server.role() == "follower", PATIENCE)
+        if proxy.mode:
+            self._last()
+        proxy.cut()
 
     def lose_a_commit(self, server):
         self.lose_an_answer(server, "lose commit")
@@ -146,7 +159,10 @@ class Faults:
         assert server.end(signal.SIGTERM) == 0, server.log.read_text()[-3000:]
         server.start()
 
-    KINDS = (kill, pause, lose_an_answer, lose_a_commit, cut_off, restart_the_database, stop)
+    KINDS = (
+        *(kill, pause, lose_an_answer, lose_a_commit, cut_off, restart_the_database),
+        *(stop, kill_and_lose_the_folder),
+    )
 
 
 def leader_of(servers):
@@ -154,7 +170,9 @@ def leader_of(servers):
     return all(roles) and roles.count("leader") == 1 and servers[roles.index("leader")]
 
 
-def test_every_acknowledged_step_is_there_once_whatever_fails(tmp_path, postgres):
+def test_every_acknowledged_step_is_there_once_whatever_fails(tmp_path, postgres, monkeypatch):
+    monkeypatch.setattr(failover, "PATIENCE_SECONDS", PATIENCE)
+    monkeypatch.setattr(failover, "PROBE_SECONDS", LEASE / 2)
     chance, journal = random.Random(SEED), postgres.url(tmp_path.name)
     (tmp_path / "handlers.py").write_text("def work(item):\n    pass\n")
     with Engine(tmp_path / "first", journal=journal) as engine:
@@ -168,26 +186,36 @@ def test_every_acknowledged_step_is_there_once_whatever_fails(tmp_path, postgres
         servers = [Server(tmp_path / name, postgres, origin) for name in "abc"]
         for server in servers:
             cleanup.enter_context(closing(server))
-        soon(lambda: leader_of(servers), 60)
-        clients, faults = Clients(servers, token), Faults(postgres, chance)
+        soon(lambda: leader_of(servers), PATIENCE)
+        clients = Clients(servers, token)
+        faults, counts = Faults(postgres, chance, clients), Counter()
         pool = cleanup.enter_context(ThreadPoolExecutor())
         cleanup.callback(clients.over.set)
         working = [pool.submit(clients.work, number) for number in range(3)]
-        kinds = [*Faults.KINDS, *chance.choices(Faults.KINDS, k=FAULTS)][:FAULTS]
-        for number, fault in enumerate(kinds):
+        later = [Faults.KINDS[number % len(Faults.KINDS)] for number in range(FAULTS)]
+        kinds, later = later[: len(Faults.KINDS)], later[len(Faults.KINDS) :]
+        for number, fault in enumerate(kinds + chance.sample(later, len(later))):
+            soon(lambda: leader_of(servers), PATIENCE)
             seen = len(clients.receipts)
-            soon(lambda seen=seen: len(clients.receipts) > seen or any(w.done() for w in working))
+            clients.busy.set()
+            soon(
+                lambda seen=seen: len(clients.receipts) > seen or any(w.done() for w in working),
+                PATIENCE,
+            )
             assert not [each.result() for each in working if each.done()]
-            leader = soon(lambda: leader_of(servers), 120)
-            is_any = number >= len(Faults.KINDS) and chance.random() < 0.25
-            fault(faults, chance.choice(servers) if is_any else leader)
+            is_any = number >= len(kinds) and chance.random() < 0.25
+            other, leader = chance.choice(servers), soon(lambda: leader_of(servers), PATIENCE)
+            fault(faults, other if is_any else leader)
+            clients.busy.clear()
+            counts[fault.__name__.replace("_", " ")] += 1
         clients.over.set()
         for each in working:
             each.result()
-        soon(lambda: leader_of(servers), 120)
+        soon(lambda: leader_of(servers), PATIENCE)
         with connect([server.url for server in servers], token) as engine:
             engine.pause_starts("tick")
-            soon(lambda: engine.run() is None or not engine.cases(status="running"))
+            soon(lambda: engine.incidents() or not engine.cases(status="running"), PATIENCE)
+            assert engine.incidents() == []
         for server in servers:
             assert server.end(signal.SIGTERM) == 0
     logs = "".join(server.log.read_text() for server in servers)
@@ -198,12 +226,19 @@ def test_every_acknowledged_step_is_there_once_whatever_fails(tmp_path, postgres
             assert engine.verify().differences == []
             roots.add(engine.snapshot().root)
             if server is servers[0]:
-                check(engine, clients, first_tick)
+                interrupted = check(engine, clients, first_tick)
     assert len(roots) == 1
-    print(f"{FAULTS} faults, {len(clients.launched) + len(clients.receipts)} acknowledgements")
+    acknowledged = len(clients.launched) + len(clients.receipts)
+    print(f"\n{FAULTS} faults of seed {SEED} in {time.time() - origin:.0f} s:")
+    print("".join(f"{count:6}  {kind}\n" for kind, count in counts.items()), end="")
+    print(f"{sum(server.proxy.losses for server in servers):6}  cuts fell within a commit")
+    print(f"{interrupted:6}  leases were interrupted, and no attempt failed")
+    print(f"{acknowledged:6}  acknowledged commands are each there once")
 
 
 def check(engine, clients, first_tick):
+    """Compare the store with what was acknowledged, and count the interrupted leases."""
+    interrupted = 0
     cases = engine.cases(workflow="net")
     assert sorted((case.data["mark"], case.id) for case in cases) == sorted(
         clients.launched.items()
@@ -214,7 +249,10 @@ def check(engine, clients, first_tick):
         events = Counter((event.type, event.task) for event in engine.history(case.id))
         done = ("TaskCompleted", "first"), ("TimerFired", "pause"), ("TaskCompleted", "last")
         assert [events[each] for each in done] == [1, 1, 1]
+        assert not events["LeaseLost", "last"] + events["TaskFailed", "last"]
+        interrupted += events["LeaseInterrupted", "last"]
     ticks = sorted(
         engine.history(c.id)[0].details["scheduledFor"] for c in engine.cases(workflow="tick")
     )
     assert ticks == [first_tick + timedelta(minutes=n) for n in range(max(len(ticks), 2))]
+    return interrupted

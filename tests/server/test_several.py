@@ -8,12 +8,14 @@ from datetime import timedelta
 import httpx
 import pytest
 from postgres import PASSWORD, Proxy, soon
+from server import providing
 from support import PREFIXES
 
 from kgwf import DataError, Engine, File, ForbiddenError, UnavailableError, connect, limits
 from kgwf.cli import main
 from kgwf.remote import failover
 from kgwf.server.lifecycle import listen, serving, url_of
+from kgwf.server.oidc_settings import Provider
 
 NET = """
 :net a wf:Workflow ; wf:start :a ; wf:variable [ wf:name "scan" ; wf:type wf:File ] .
@@ -84,6 +86,33 @@ def test_a_browser_and_a_revocation_reach_every_server(pair):
         assert browser.get(follower.url).status_code == 401
     with connect(follower.url, token.secret) as client, pytest.raises(ForbiddenError):
         client.launch("net")
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")  # of the mock's
+def test_single_sign_on_may_begin_at_one_server_and_end_at_another(tmp_path, postgres):
+    with ExitStack() as cleanup, httpx.Client(trust_env=False) as browser:
+        mock = cleanup.enter_context(providing.provider())
+        mock.user("1", "ann", "office")
+        settings = Provider(mock.url, "kgwf", "s3", "groups", (("office", "admin"),), ())
+        leader, follower = (
+            Node(tmp_path / name, postgres, tmp_path.name, cleanup, provider=settings)
+            for name in "ab"
+        )
+        balanced = {"host": "localhost"}  # as behind one load balancer
+
+        def ask(node, target, method="GET"):
+            return browser.request(method, node.url + target, headers=balanced)
+
+        there = ask(leader, "/auth/start").headers["location"]
+        back = httpx.URL(browser.post(there, data={"sub": "1"}).headers["location"])
+        assert ask(follower, back.raw_path.decode()).status_code == 303
+        assert all("ann~" in ask(node, "/").text for node in (leader, follower))
+        leader.stop()
+        assert "ann~" in ask(follower, "/").text
+        cookies = httpx.Cookies(browser.cookies)
+        assert ask(follower, "/sign-out", "POST").status_code == 303
+        browser.cookies = cookies
+        assert ask(follower, "/").status_code == 401
 
 
 def test_a_group_that_a_follower_names_outlives_that_follower(pair):

@@ -2,6 +2,7 @@
 
 import shutil
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from datetime import timedelta
 
@@ -258,6 +259,21 @@ def test_a_deposed_leader_commits_nothing_whatever_its_clock_says(site):
     assert (follower.tokens(), follower.file(case.data["scan"].id)) == ([], SCAN)
 
 
+def test_a_new_leader_waits_for_a_commit_that_is_under_way_and_has_it(site):
+    leader = site.leader(lease=timedelta(hours=1))
+    site.postgres.sql("UPDATE kgwf_stores SET expires = now() WHERE name = %s", site.name)
+    with leader._backend.keeper.tables.connections.using(2**25) as held:
+        held.execute("BEGIN")
+        leader._backend.keeper.tables.connections.insert = lambda *args: held.insert(*args[:3])
+        case, waits = leader.launch("net"), "SELECT 1 FROM pg_locks WHERE NOT granted"
+        with ThreadPoolExecutor() as pool:
+            opening = pool.submit(site.open, "follower")
+            soon(lambda: site.postgres.sql(waits), 10)
+            held.execute("COMMIT")
+    follower = opening.result()
+    assert (follower.health().role, ids(follower)) == ("leader", {case.id})
+
+
 def test_a_thread_is_told_of_its_dropped_commit_even_after_a_new_term(site):
     leader = site.leader()
     core, store = leader._core, leader._core.store
@@ -303,14 +319,12 @@ def test_erasure_reaches_the_database_and_each_copy(site):
 def test_a_database_that_has_lost_commits_is_reported(site):
     leader = site.leader()
     kept = leader.launch("net")
-    ((head, hash),) = site.rows("kgwf_frames", "number, hash")[-1:]
     lost = leader.launch("net")
+    _, hash = max(site.rows("kgwf_frames", "number, hash"))
+    site.postgres.sql("DELETE FROM kgwf_frames WHERE hash = %s", hash)
+    with pytest.raises(UnavailableError):
+        leader.launch("net")
     leader.close()
-    site.postgres.sql(
-        "WITH s AS (UPDATE kgwf_stores SET head = %s, hash = %s WHERE name = %s RETURNING id) "
-        "DELETE FROM kgwf_frames WHERE store = (SELECT id FROM s) AND number > %s",
-        *(head, hash, site.name, head),
-    )
     later = site.open("other").launch_many("net", [{}])[0]
     again = site.open("leader")
     assert ids(again) == {kept.id, later.id}

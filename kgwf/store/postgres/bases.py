@@ -10,7 +10,7 @@ from typing import NamedTuple
 from uuid import uuid4
 
 from kgwf.errors import StoreError, UnavailableError
-from kgwf.store.postgres.tables import DURABLY, OF_A_STORE, State, Tables
+from kgwf.store.postgres.tables import DURABLY, OF_A_STORE, Frame, State, Tables
 
 _PART_BYTES = 2**24  # about as much as a part can be
 _ALL_BYTES = 2**30  # stands for the time that deleting many rows may take
@@ -33,32 +33,30 @@ def write(tables: Tables, nquads: Iterable[bytes]) -> Base:
     return Base(id, parts, size)
 
 
-def publish(
-    tables: Tables, epoch: str, base: Base, number: int, hash: bytes, *, purge: bool
-) -> State:
-    """Make a base current, and delete the one before it with the frames that that one holds.
+def publish(tables: Tables, epoch: str, base: Base, last: Frame, *, purge: bool) -> State:
+    """Make a base as of that frame current, and delete the one before it with its frames.
 
     The frames between the two stay for followers that lag, unless `purge` is set.
     """
     old = tables.state()
-    counted = "SELECT sum(length(payload)) FROM kgwf_frames WHERE store = %s AND number > %s"
     if not tables.rows(
         "UPDATE kgwf_stores SET base = %s, base_parts = %s, base_bytes = %s, base_number = %s, "
-        f"base_hash = %s, purges = %s, frame_bytes = coalesce(({counted}), 0) "
+        "base_hash = %s, base_total = %s, purges = %s "
         f"WHERE id = %s AND epoch = %s AND {DURABLY} "
         "AND %s = (SELECT count(*) FROM kgwf_bases WHERE store = %s AND base = %s) RETURNING 1",
         [
-            *(base.id, base.parts, base.size, number, hash, old.purges + purge),
-            *(tables.id, number, tables.id, epoch, base.parts, tables.id, base.id),
+            *(base.id, base.parts, base.size, last.number, last.hash, last.total),
+            *(old.purges + purge, tables.id, epoch, base.parts, tables.id, base.id),
         ],
     ):
         raise UnavailableError("Another process has taken over as the leader. Try again.")
+    through = last.number if purge else old.base_number
     # This locks no row that a commit needs. A later leader's base is never among the deleted.
     tables.rows(
         "WITH frames AS (DELETE FROM kgwf_frames WHERE store = %s AND number <= %s) "
         "DELETE FROM kgwf_bases WHERE store = %s AND base <> %s "
         "AND EXISTS (SELECT FROM kgwf_stores WHERE id = %s AND epoch = %s)",
-        [tables.id, number if purge else old.base_number, tables.id, base.id, tables.id, epoch],
+        [tables.id, through, tables.id, base.id, tables.id, epoch],
         _ALL_BYTES,
     )
     return tables.state()

@@ -12,11 +12,10 @@ from urllib.parse import unquote
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
+from psycopg.pq.abc import PGresult
 
 from kgwf import limits
 from kgwf.errors import DataError, StoreError, UnavailableError
-
-Connection = psycopg.Connection[tuple[Any, ...]]
 
 _FORM = (
     "the journal's URL looks like postgresql://USER:PASSWORD@HOST:5432/DATABASE?store=NAME, with "
@@ -26,6 +25,39 @@ _NAME = re.compile(r"[A-Za-z0-9_.-]{1,63}")
 _BYTES_A_SECOND = 2**20  # the slowest transfer that is waited for
 _LOOK_SECONDS = 0.2
 _IDLE = 8  # connections that are kept
+_FINE = psycopg.pq.ExecStatus.COMMAND_OK
+
+
+class Connection(psycopg.Connection[tuple[Any, ...]]):
+    """A connection that prepares statements, if it is sure to keep its session."""
+
+    _names: dict[bytes, bytes] | None = None  # of the prepared statements
+
+    def begin(self) -> None:
+        # A pooler may give each transaction another session, so it makes up a process id.
+        if self.execute("SELECT pg_backend_pid()").fetchone() == (self.pgconn.backend_pid,):
+            self.prepare_threshold, self._names = 2, {}
+
+    def insert(self, statement: bytes, types: Sequence[int], values: Sequence[bytes]) -> bool:
+        libpq, names, binary = self.pgconn, self._names, [1] * len(values)
+        if names is None:
+            result = libpq.exec_params(statement, values, types, binary)
+        else:
+            if not (name := names.get(statement)):
+                name = b"kgwf_insert_%d" % len(names)
+                _check(libpq.prepare(name, statement, types))
+                names[statement] = name
+            result = libpq.exec_prepared(name, values, binary)
+        if result.status != _FINE:
+            _check(result)
+        return result.command_tuples == 1
+
+
+def _check(result: PGresult) -> None:
+    if result.status != _FINE:
+        if not result.error_field(psycopg.pq.DiagnosticField.SQLSTATE):
+            raise psycopg.OperationalError(result.get_error_message())
+        raise psycopg.errors.error_from_result(result)
 
 
 class Connections:
@@ -48,21 +80,41 @@ class Connections:
         """Lend a connection, for as long as a statement that carries so many bytes may take."""
         connection = None
         try:
-            connection = self._take()
-            self.extend(connection, size)
+            connection = self._take(size)
             yield connection
-        except (psycopg.OperationalError, psycopg.errors.ReadOnlySqlTransaction) as error:
-            if connection and not connection.broken:  # such as one to a standby
-                self._drop(connection)
-            self._close_idle()  # they are likely to have gone the same way
-            message = f"The database of the journal {self.shown} is away: {self._cause(error)}."
-            raise UnavailableError(message) from None
         except psycopg.Error as error:
-            message = f"The journal {self.shown} cannot be used: {self._cause(error)}."
-            raise StoreError(message) from None
+            raise self._reworded(error, connection) from None
         finally:
             if connection:
                 self._give_back(connection)
+
+    def insert(
+        self, statement: bytes, types: Sequence[int], values: Sequence[bytes], size: int
+    ) -> bool:
+        """Run an INSERT with binary values, and tell whether it has added a row.
+
+        This is the way of each commit, so it goes straight to libpq.
+        """
+        connection = None
+        try:
+            connection = self._take(size)
+            return connection.insert(statement, types, values)
+        except psycopg.errors.UniqueViolation:
+            return False
+        except psycopg.Error as error:
+            raise self._reworded(error, connection) from None
+        finally:
+            if connection:
+                self._give_back(connection)
+
+    def _reworded(self, error: psycopg.Error, connection: Connection | None) -> StoreError:
+        if not isinstance(error, psycopg.OperationalError | psycopg.errors.ReadOnlySqlTransaction):
+            return StoreError(f"The journal {self.shown} cannot be used: {self._cause(error)}.")
+        if connection and not connection.broken:  # such as one to a standby
+            self._drop(connection)
+        self._close_idle()  # they are likely to have gone the same way
+        cause = self._cause(error)
+        return UnavailableError(f"The database of the journal {self.shown} is away: {cause}.")
 
     def extend(self, connection: Connection, size: int) -> None:
         """Give a lent connection the time for another statement."""
@@ -84,13 +136,26 @@ class Connections:
             cursor = connection.execute(statement, values, binary=True)
             return cursor.fetchall() if cursor.description else []
 
-    def _take(self) -> Connection:
+    def _take(self, size: int) -> Connection:
         if self._closed.is_set():
             raise StoreError(f"The journal {self.shown} is closed.")
-        with suppress(IndexError):
-            return self._idle.pop()
-        # No statement is prepared, as a pooler may give each transaction another session.
-        return psycopg.connect(**self._settings, autocommit=True, prepare_threshold=None)
+        try:
+            connection = self._idle.pop()
+        except IndexError:
+            connection = self._connect()
+        self.extend(connection, size)
+        return connection
+
+    def _connect(self) -> Connection:
+        connection = Connection.connect(**self._settings, autocommit=True, prepare_threshold=None)
+        try:
+            self.extend(connection, 0)
+            connection.begin()
+        except BaseException:
+            self._drop(connection)
+            connection.close()
+            raise
+        return connection
 
     def _give_back(self, connection: Connection) -> None:
         with self._watching:

@@ -13,6 +13,8 @@ from pathlib import Path
 from typing import Protocol
 from uuid import uuid4
 
+from zstandard import decompress
+
 from kgwf.errors import ConflictError, StoreError, StoreLockedError
 from kgwf.store import journal_format
 from kgwf.store.backlog import Delta
@@ -149,10 +151,10 @@ class LocalCopy(Store):
         for number in [number for number in self._hashes.copy() if number < numbers[0]]:
             self._hashes.pop(number, None)
 
-    def _apply(self, frame: Frame, deltas: Sequence[Delta]) -> None:
+    def _apply(self, frame: Frame, payload: bytes, deltas: Sequence[Delta]) -> None:
         """Add a frame that the database has committed."""
         self._hashes[frame.number] = frame.hash
-        Store._current(self).append(deltas, frame.payload)
+        Store._current(self).append(deltas, payload)
 
     def catch_up(self, state: State, *, may_rebuild: bool) -> bool:
         """Apply the frames up to that state. Give False if that would take building it again."""
@@ -191,8 +193,9 @@ class LocalCopy(Store):
         with self.caches.guard():
             try:
                 for frame in frames:
-                    deltas = list(journal_format.decode(frame.payload))
-                    self._apply(frame, deltas)
+                    payload = decompress(frame.payload)
+                    deltas = list(journal_format.decode(payload))
+                    self._apply(frame, payload, deltas)
                     applied += deltas
                 self.caches.absorb(applied)
             except BaseException:

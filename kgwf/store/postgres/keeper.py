@@ -167,12 +167,14 @@ class Keeper:
                 return
             store.private.follow(taken.documents)
             store.catch_up(taken, may_rebuild=True)
+            if store.head != taken.head:  # another has taken over while it caught up
+                return
             with store.caches.guard():
                 self._trust(began)
                 if state.epoch:
                     self._took_over = True
                     store.caches.resume()
-                store.lead(epoch)
+                store.lead(taken)
                 store.caches.change_role()
             _log.info("This process leads %s.", self.tables.connections.shown)
 
@@ -225,16 +227,18 @@ class Keeper:
         elif store.epoch == epoch:
             store.private.follow(state.documents)
             self._trust(began)
-            is_due = state.frame_bytes > max(TRIM_BYTES, state.base_bytes) and not self._moving
+            since_base = state.total - state.base_total
+            is_due = since_base > max(TRIM_BYTES, state.base_bytes) and not self._moving
             if is_due and not (self._trimming and self._trimming.is_alive()):
                 self._trimming = threading.Thread(target=self._trim, name="kgwf-trim", daemon=True)
                 self._trimming.start()
 
     def _trim(self) -> None:
+        term = self.store.term
         try:
             self.store.trim()
         except StoreError as error:
-            if not self._stopping.is_set():
+            if not self._stopping.is_set() and self.store.term == term:
                 _log.warning("The journal could not be trimmed. %s", error)
                 self._stopping.wait(_TRIM_PAUSE)
 

@@ -15,6 +15,8 @@ from pathlib import Path
 from time import monotonic, sleep
 from typing import NamedTuple
 
+from zstandard import ZstdCompressor
+
 from kgwf import limits
 from kgwf.errors import DataError, StoreError, UnavailableError
 from kgwf.store import forking, journal_format
@@ -24,7 +26,7 @@ from kgwf.store.generations import store_errors
 from kgwf.store.postgres import bases
 from kgwf.store.postgres.content import DatabaseContent, DatabasePrivate
 from kgwf.store.postgres.copy import LocalCopy
-from kgwf.store.postgres.tables import Frame, Tables, chained
+from kgwf.store.postgres.tables import Frame, State, Tables, chained
 from kgwf.store.store import Frozen, Store
 from kgwf.store.writer import Writer
 
@@ -59,6 +61,8 @@ class SharedStore(LocalCopy):
         self._last = self._decided = 0  # the last ticket, and the last that is not waiting
         self._dropped: list[tuple[range, str]] = []  # tickets, and why
         self._seen = _Seen()
+        self._newest = Frame(0, "", b"", b"", 0, b"")  # the last one, while it leads
+        self._compressor = ZstdCompressor(level=1)
         self._basing, self._sending = threading.Lock(), threading.Lock()
         self._queueing = threading.Lock()
         super().__init__(directory, tables)
@@ -73,9 +77,10 @@ class SharedStore(LocalCopy):
             raise UnavailableError("This process is not the leader at present. Try again.")
         return epoch
 
-    def lead(self, epoch: str) -> None:
+    def lead(self, state: State) -> None:
         """Begin to commit. The copy has all earlier frames, and the caller guards the caches."""
-        self.epoch, self.leads = epoch, True
+        self._newest = Frame(state.head, state.epoch, b"", state.hash, state.total, b"")
+        self.epoch, self.leads = state.epoch, True
         self.term += 1
 
     def step_down(self, epoch: str, why: str) -> None:
@@ -172,11 +177,13 @@ class SharedStore(LocalCopy):
             commits = list(self._waiting)
         try:
             payload = b"".join([commit.payload for commit in commits])
-            previous = self._hashes[self.head]
-            hash = chained(previous, self.epoch, payload)
-            frame = Frame(self.head + 1, self.epoch, previous, hash, payload)
+            number, epoch, _, previous, total, _ = self._newest
+            packed, total = self._compressor.compress(payload), total + len(payload)
+            hash = chained(previous, epoch, packed)
+            frame = Frame(number + 1, epoch, previous, hash, total, packed)
             self._commit(frame)
-            self._apply(frame, [delta for commit in commits for delta in commit.deltas])
+            self._apply(frame, payload, [delta for commit in commits for delta in commit.deltas])
+            self._newest = frame
             with self._queueing:
                 for _ in commits:
                     self._waiting.popleft()
@@ -235,8 +242,7 @@ class SharedStore(LocalCopy):
 
     def _write_base(self, *, purge: bool) -> int:
         with self._sending:
-            epoch = self.leading_epoch()
-            number, hash = self.head, self._hashes[self.head]
+            epoch, last = self.leading_epoch(), self._newest
             scratch = self._set_aside()
         try:
             with (
@@ -247,7 +253,7 @@ class SharedStore(LocalCopy):
                 base = bases.write(self.tables, nquads)
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
-        state = bases.publish(self.tables, epoch, base, number, hash, purge=purge)
+        state = bases.publish(self.tables, epoch, base, last, purge=purge)
         bases.vacuum(self.tables)
         return state.purges
 

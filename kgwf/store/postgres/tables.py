@@ -8,8 +8,6 @@ from hashlib import sha256
 from typing import NamedTuple
 from uuid import uuid4
 
-import psycopg
-
 from kgwf.errors import StoreError
 from kgwf.store.postgres.connections import Connections
 
@@ -26,19 +24,20 @@ SELECT pg_advisory_xact_lock(1801942886);
 CREATE TABLE IF NOT EXISTS kgwf_format (format integer PRIMARY KEY);
 INSERT INTO kgwf_format SELECT {FORMAT} WHERE NOT EXISTS (SELECT FROM kgwf_format);
 CREATE TABLE IF NOT EXISTS kgwf_stores (
-    name text PRIMARY KEY, id text NOT NULL UNIQUE,
+    name text PRIMARY KEY, id text COLLATE "C" NOT NULL UNIQUE,
     epoch text NOT NULL DEFAULT '', expires timestamptz NOT NULL DEFAULT '-infinity',
     address text NOT NULL DEFAULT '',
-    head bigint NOT NULL DEFAULT 0, hash bytea NOT NULL DEFAULT '',
     base text NOT NULL DEFAULT '', base_parts integer NOT NULL DEFAULT 0,
     base_number bigint NOT NULL DEFAULT 0, base_hash bytea NOT NULL DEFAULT '',
-    base_bytes bigint NOT NULL DEFAULT 0, frame_bytes bigint NOT NULL DEFAULT 0,
+    base_bytes bigint NOT NULL DEFAULT 0, base_total bigint NOT NULL DEFAULT 0,
     purges integer NOT NULL DEFAULT 0, documents bigint NOT NULL DEFAULT 0,
-    leaving boolean NOT NULL DEFAULT false
-) WITH (fillfactor = 10);
+    leaving boolean NOT NULL DEFAULT false,
+    UNIQUE (id, epoch)
+) WITH (fillfactor = 50);
 CREATE TABLE IF NOT EXISTS kgwf_frames (
-    store text, number bigint, epoch text NOT NULL, previous bytea NOT NULL, hash bytea NOT NULL,
-    payload bytea NOT NULL, PRIMARY KEY (store, number)
+    store text COLLATE "C", number bigint, epoch text NOT NULL, previous bytea NOT NULL,
+    hash bytea NOT NULL, total bigint NOT NULL, payload bytea NOT NULL,
+    PRIMARY KEY (store, number)
 ) WITH (toast_tuple_target = 8160);
 ALTER TABLE kgwf_frames ALTER payload SET STORAGE EXTERNAL;
 CREATE TABLE IF NOT EXISTS kgwf_bases (
@@ -52,30 +51,22 @@ ALTER TABLE kgwf_files ALTER content SET STORAGE EXTERNAL;
 CREATE TABLE IF NOT EXISTS kgwf_documents (
     store text, name text, content bytea NOT NULL, PRIMARY KEY (store, name)
 );
-CREATE OR REPLACE FUNCTION kgwf_commit(text, bigint, text, bytea, bytea, bytea)
-RETURNS boolean LANGUAGE plpgsql AS $$
-BEGIN
-    -- The frame goes first, so that the lease's row is not locked while a large one is written.
-    INSERT INTO kgwf_frames VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING;
-    IF NOT FOUND THEN
-        RETURN EXISTS (SELECT FROM kgwf_frames WHERE store = $1 AND number = $2 AND hash = $5);
-    END IF;
-    UPDATE kgwf_stores SET head = $2, hash = $5, frame_bytes = frame_bytes + length($6)
-    WHERE id = $1 AND epoch = $3 AND head = $2 - 1 AND hash = $4 AND {DURABLY};
-    IF FOUND THEN
-        RETURN true;
-    END IF;
-    DELETE FROM kgwf_frames WHERE store = $1 AND number = $2;
-    RETURN false;
-END $$;
 """
-_COMMIT = b"SELECT kgwf_commit($1, $2, $3, $4, $5, $6)"
-_FORMATS = (0, 0, 0, 1, 1, 1)
+# A commit updates no row, as a row's dead versions pile up while a backup runs. Its lock is at odds
+# only with a change of the epoch, so a new leader waits for a commit that is under way.
+_ADD = "INSERT INTO kgwf_frames SELECT $1, $2, $3, $4, $5, $6, $7 FROM kgwf_stores s"
+_LEADS = f"s.id = $1 AND s.epoch = $3 AND {DURABLY}"
+_FOLLOWS = "f.store = $1 AND f.number = $2 - 1 AND f.hash = $4"
+_COMMIT = f"{_ADD}, kgwf_frames f WHERE {_LEADS} AND {_FOLLOWS} FOR KEY SHARE OF s".encode()
+_COMMIT_AFTER_BASE = (
+    f"{_ADD} WHERE {_LEADS} AND base_number = $2 - 1 AND base_hash = $4 FOR KEY SHARE".encode()
+)
+_TYPES = (25, 20, 25, 17, 17, 20, 17)  # text, bigint and bytea
 OF_A_STORE = ("kgwf_frames", "kgwf_bases", "kgwf_files", "kgwf_documents")
 
 
 class State(NamedTuple):
-    """A store's row: its lease, the head of its journal, and its base."""
+    """A store's lease, the head of its journal, and its base."""
 
     id: str
     epoch: str  # of the leader, and never used twice
@@ -83,18 +74,26 @@ class State(NamedTuple):
     address: str  # of the leader
     head: int
     hash: bytes
+    total: int  # as in the last frame
     base: str
     base_parts: int
     base_number: int
     base_hash: bytes
     base_bytes: int
-    frame_bytes: int  # of the frames after the base
+    base_total: int
     purges: int  # raised by compacting, after which each copy is built again
     documents: int  # raised by each change to a private document
     leaving: bool  # it is being moved to a folder
 
 
-_STATE = ", ".join(State._fields).replace("is_led", "expires > clock_timestamp()")
+_LAST = "(SELECT {} FROM kgwf_frames WHERE store = id ORDER BY number DESC LIMIT 1)"
+_DERIVED = {
+    "is_led": "expires > clock_timestamp()",
+    "head": f"coalesce({_LAST.format('number')}, base_number)",
+    "hash": f"coalesce({_LAST.format('hash')}, base_hash)",
+    "total": f"coalesce({_LAST.format('total')}, base_total)",
+}
+_STATE = ", ".join(_DERIVED.get(field, field) for field in State._fields)
 _UNTIL = "clock_timestamp() + make_interval(secs => %s)"
 
 
@@ -105,7 +104,8 @@ class Frame(NamedTuple):
     epoch: str
     previous: bytes
     hash: bytes
-    payload: bytes
+    total: int  # the bytes of all frames so far, before compression
+    payload: bytes  # in Zstandard
 
 
 def chained(previous: bytes, epoch: str, payload: bytes) -> bytes:
@@ -149,6 +149,7 @@ class Tables:
 
     def __init__(self, connections: Connections, id: str) -> None:
         self.connections, self.id, self.rows = connections, id, connections.rows
+        self._key = id.encode()
 
     def state(self) -> State:
         if rows := self.rows(f"SELECT {_STATE} FROM kgwf_stores WHERE id = %s", [self.id]):
@@ -159,43 +160,41 @@ class Tables:
 
     def frames(self, after: int, most: int) -> list[Frame]:
         """Give the next frames, up to `FETCH_BYTES` and at least one if there is any."""
-        sizes = self.rows(
-            "SELECT number, length(payload) FROM kgwf_frames WHERE store = %s AND number > %s "
-            "ORDER BY number LIMIT %s",
+        totals = self.rows(
+            "SELECT number, total, length(payload) FROM kgwf_frames "
+            "WHERE store = %s AND number > %s ORDER BY number LIMIT %s",
             [self.id, after, most],
         )
-        last = size = 0
-        for number, length in sizes:
-            if size < FETCH_BYTES:
-                last, size = number, size + length
+        wanted = [row for row in totals if row[1] - totals[0][1] < FETCH_BYTES]
         rows = self.rows(
             f"SELECT {', '.join(Frame._fields)} FROM kgwf_frames "
             "WHERE store = %s AND number > %s AND number <= %s ORDER BY number",
-            [self.id, after, last],
-            size,
+            [self.id, after, wanted[-1][0] if wanted else 0],
+            sum(row[2] for row in wanted),
         )
         return [Frame(*row) for row in rows]
 
     def commit(self, frame: Frame) -> bool:
         """Add a frame, and tell whether the journal has it. It may be repeated."""
-        number, epoch, *binary = frame
-        values = [self.id.encode(), b"%d" % number, epoch.encode(), *binary]
-        with self.connections.using(len(frame.payload)) as connection:
-            # A cursor would take a third of the time of the whole commit.
-            result = connection.pgconn.exec_params(_COMMIT, values, None, _FORMATS)
-            if result.status != psycopg.pq.ExecStatus.TUPLES_OK:
-                if not result.error_field(psycopg.pq.DiagnosticField.SQLSTATE):
-                    raise psycopg.OperationalError(result.get_error_message())
-                raise psycopg.errors.error_from_result(result)
-            return result.get_value(0, 0) == b"t"
+        number, epoch, previous, hash, total, payload = frame
+        values = [self._key, number.to_bytes(8), epoch.encode(), previous, hash]
+        values += total.to_bytes(8), payload
+        for statement in (_COMMIT, _COMMIT_AFTER_BASE):
+            if self.connections.insert(statement, _TYPES, values, len(payload)):
+                return True
+        there = "SELECT 1 FROM kgwf_frames WHERE store = %s AND number = %s AND hash = %s"
+        # An earlier try may have added it. The lock makes this wait for the disk and the standbys.
+        return bool(self.rows(f"{there} AND {DURABLY} FOR KEY SHARE", [self.id, number, hash]))
 
     def take(self, epoch: str, seconds: float, address: str, instead_of: str) -> State | None:
         """Take the lease if it has expired, or is that of the given epoch."""
-        return self._update(
+        taken = self._update(
             f"epoch = %s, expires = {_UNTIL}, address = %s",
             "(expires <= clock_timestamp() OR epoch IN (%s, %s))",
             [epoch, seconds, address, epoch, instead_of],
         )
+        # That statement does not see a frame for which it has waited.
+        return state if taken and (state := self.state()).epoch == epoch else None
 
     def renew(self, epoch: str, seconds: float, address: str) -> State | None:
         return self._update(
