@@ -11,6 +11,8 @@ from kgwf.errors import DataError
 from kgwf.system.clock import zoned
 from kgwf.values import Duration
 
+DATABASE_URLS = ("postgresql:/", "postgres:/")  # how they begin, even once made into a path
+
 
 def checked_text(text: Any, what: str) -> str:
     if not isinstance(text, str) or not text:
@@ -39,6 +41,8 @@ def checked_path(given: Any, what: str) -> Path:
     """
     try:
         if isinstance(given, str | PathLike) and b"\0" not in bytes(path := Path(given)):
+            if str(path).startswith(DATABASE_URLS):  # not quoted, as it may hold a password
+                raise DataError(f"{what} must be a path; a database's URL is given as `journal`")
             return path
     except (TypeError, ValueError):
         pass

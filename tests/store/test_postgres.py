@@ -2,6 +2,7 @@
 
 import shutil
 import threading
+import traceback
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from datetime import timedelta
@@ -393,6 +394,8 @@ def test_a_commit_past_the_limit_and_a_newer_format_are_refused(site, monkeypatc
 @pytest.mark.parametrize(
     "url",
     [
+        "host=127.0.0.1 port={port} user=kgwf password=hunter2",
+        "postgresql://kgwf@127.0.0.1:{port}/postgres?password=x&hunter2",
         "mysql://kgwf:hunter2@127.0.0.1:{port}/postgres",
         "postgresql://kgwf:hunter2@127.0.0.1:{port}/postgres",
         "postgresql://kgwf@127.0.0.1:{port}/postgres?password=hunter2",
@@ -405,5 +408,11 @@ def test_a_commit_past_the_limit_and_a_newer_format_are_refused(site, monkeypatc
 def test_no_refusal_quotes_the_password_or_makes_a_folder(site, url):
     with pytest.raises((DataError, StoreError)) as refusal:
         site.open("new", url.format(port=site.postgres.port))
-    assert "hunter2" not in str(refusal.value)
+    assert "hunter2" not in "".join(traceback.format_exception(refusal.value))
     assert not (site.folder / "new").exists()
+
+
+def test_a_url_is_not_taken_for_a_folder(site, monkeypatch):
+    monkeypatch.chdir(site.folder)
+    with pytest.raises(DataError, match="given as `journal`"):
+        Engine(site.url)
