@@ -6,7 +6,7 @@ from typing import Any
 
 from kgwf import views
 from kgwf.names import EventType
-from kgwf.values import Value
+from kgwf.values import NULL, Value
 
 # The transitions of the standard lifecycle of XES.
 _TRANSITIONS: dict[EventType, str] = {
@@ -47,9 +47,12 @@ class Trace:
         elif event.type == "TaskSkipped":
             transition = "manualskip" if event.actor else "autoskip"
         if transition:
-            values = {name: value for name, value in sorted(data.items()) if value is not None}
+            values = {
+                name: value for name, value in sorted(data.items()) if value not in (None, NULL)
+            }
             self.entries.append(Entry(event, transition, values))
 
     def note_data(self, at: datetime, data: dict[str, Value]) -> None:
+        data = {name: value for name, value in data.items() if value != NULL}  # logs have no null
         self.changes += ((at, n, v) for n, v in sorted(data.items()) if self.data.get(n) != v)
         self.data = dict(sorted(data.items()))
