@@ -22,6 +22,9 @@ from kgwf.cli.session import Session
 
 
 class _Commands(TyperGroup):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return declaring.with_bare_flags(super().get_params(ctx))
+
     def list_commands(self, ctx: Any) -> list[str]:
         commands = all_commands()
         return sorted(commands, key=lambda name: list(Panel).index(commands[name].panel))

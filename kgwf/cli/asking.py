@@ -5,7 +5,6 @@ from typing import Any
 
 from kgwf import Item, KgwfError
 from kgwf.cli import output, showing
-from kgwf.model import CHOICE
 from kgwf.values.user_input import as_typed, read_typed
 from kgwf.views import Variable
 
@@ -58,8 +57,6 @@ def _value(variable: Variable, item: Item) -> Any:
     """Ask for a variable's value. Return None to leave it as it is."""
     present = None if variable.required else item.data.get(variable.name)
     shown = "" if present is None else f" [{output.cut(as_typed(present))}]"
-    if variable.name == CHOICE and variable.label:
-        output.note(f"  Give {variable.label}.")
     while True:
         typed = _answer(f"  {showing.declared(variable)}{shown}: ")
         if typed.strip():

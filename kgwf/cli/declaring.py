@@ -17,6 +17,7 @@ from typing import Annotated, Any, TypeVar
 
 import typer
 from typer import Option
+from typer.core import TyperCommand
 
 from kgwf.cli.session import Session
 
@@ -127,6 +128,19 @@ def with_shared(
     )
 
 
+def with_bare_flags(parameters: list[Any]) -> list[Any]:
+    """Keep the help from showing <bool> after a flag, as if it took a value."""
+    for parameter in parameters:
+        if getattr(parameter, "is_flag", False):
+            parameter.metavar = ""
+    return parameters
+
+
+class _TyperCommand(TyperCommand):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return with_bare_flags(super().get_params(ctx))
+
+
 @dataclass(frozen=True)
 class Command:
     name: str
@@ -159,7 +173,8 @@ class Command:
         call.__signature__ = inspect.Signature(own)  # type: ignore[attr-defined]
         single = typer.Typer(add_completion=False, rich_markup_mode="markdown")
         help = inspect.getdoc(self.function)
-        single.command(self.name, help=help, rich_help_panel=self.panel.value)(call)
+        panel = self.panel.value
+        single.command(self.name, cls=_TyperCommand, help=help, rich_help_panel=panel)(call)
         return typer.main.get_command(single)
 
 

@@ -7,6 +7,7 @@ from kgwf import Case, Engine, Event, Incident, Item, Receipt, Workflow
 from kgwf.cli import output
 from kgwf.cli.output import moment, short, summary
 from kgwf.cli.session import Session
+from kgwf.model import CHOICE
 from kgwf.names import EventType
 from kgwf.services.token_file import Token
 from kgwf.text import local_name
@@ -34,6 +35,8 @@ def warnings(file: object, workflow: Workflow) -> None:
 
 def declared(variable: Variable) -> str:
     """Describe a variable, such as "amount (decimal, required)"."""
+    if variable.name == CHOICE and (variable.label or "").startswith("one of "):
+        return f"{variable.name}: {variable.label}"
     notes = ", ".join(filter(None, [variable.type, "required" * variable.required]))
     return f"{variable.name} ({notes})" if notes else variable.name
 
@@ -163,8 +166,8 @@ def repairs(case: Case) -> None:
         output.say(f"Incident {short(incident.id)}{place}: {incident.message}")
     if case.incidents:
         output.say(
-            f"Correct data with `kgwf set-data {short(case.id)} --set NAME=VALUE`; "
-            "then `kgwf resolve INCIDENT [retry|skip|cancel]`."
+            "Mend the cause, then run `kgwf resolve INCIDENT [retry|skip|cancel]`. "
+            f"To correct data, use `kgwf set-data {short(case.id)} --set NAME=VALUE`."
         )
 
 

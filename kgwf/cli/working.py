@@ -15,10 +15,12 @@ from kgwf.cli.options import HandlerFiles, Workers
 from kgwf.cli.session import Session, can_serve, register
 from kgwf.cli.signals import until_signal
 from kgwf.errors import missing_extra
-from kgwf.handlers.importing import read_handlers
+from kgwf.handlers.importing import Handlers, read_handlers
 from kgwf.remote import locating
 from kgwf.remote.problems import ServerError
+from kgwf.text import closest
 
+_LOOKED_AT = 100
 SnapshotEvery = Annotated[
     str | None, Option("--snapshot-every", metavar="DURATION", help="Take snapshots this often.")
 ]
@@ -44,6 +46,7 @@ def work(
             turn = replace(session)  # going through another process changes its settings
             with turn.open(create=not once, workers=workers, snapshot_every=every) as engine:
                 register(engine, functions)
+                _warn_of_missing(engine, functions)
                 with suppress(ForbiddenError):  # a worker's token may not follow the events
                     engine.on("*", showing.report)
                 if every and not engine._is_local:
@@ -64,6 +67,17 @@ def work(
                 )
             output.note("The process that held the store has ended.")
     session.show({"count": done}, lambda _: output.say(f"Handlers and timers run: {done:,}."))
+
+
+def _warn_of_missing(engine: Engine, functions: Handlers) -> None:
+    """Name the handlers that the first open items wait for, and that no handlers file defines."""
+    if not engine._is_local:  # the process that holds the store may have them
+        return
+    wanted = {item.handler for item in engine.items(limit=_LOOKED_AT) if item.handler}
+    for name in sorted(wanted - functions.keys()):
+        near = closest(name, functions.keys() - wanted, cutoff=0.8)
+        hint = f" Is the function '{near}' misspelt?" if near else ""
+        output.warn(f"work waits for the handler '{name}', which no --handlers file has.{hint}")
 
 
 def _has_left(session: Session) -> bool:

@@ -55,10 +55,15 @@ def case(values: Values, world: World) -> Value:
     return values.get("case", world.case)
 
 
+_HOW_TO_SET = {
+    "launcher": "Name an actor when you launch a case",
+    "actor": "Name an actor when you complete the item",
+}
+
+
 def _unset(name: str) -> ExpressionError:
-    return ExpressionError(
-        f"?{name} is not set. Give it a value or a default, or test BOUND first."
-    )
+    remedy = _HOW_TO_SET.get(name, "Give it a value or a default")
+    return ExpressionError(f"?{name} is not set. {remedy}, or test BOUND first.")
 
 
 def boolean(operand: Node, source: str) -> Node:

@@ -88,7 +88,7 @@ def _blame_words(tokens: Sequence[Token], prefixes: Collection[str]) -> None:
 
 def unknown_prefix(token: Token, known: Iterable[str]) -> Fault:
     prefix = token.text.partition(":")[0]
-    hint = suggest(prefix, known) or " Declare it."
+    hint = suggest(prefix, known) or f" Declare it, as a query does with PREFIX {prefix:.40}: <…>."
     return Fault(token.start, f"unknown prefix {brief(prefix + ':')}.{hint}")
 
 

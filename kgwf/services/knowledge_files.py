@@ -85,6 +85,9 @@ def _read(source: "Source") -> tuple[_File, list[str]]:
         kept = set(_knowledge_of(list(parsed.values())))
         facts = {each: None for each, triple in parsed.items() if triple in kept}
     looked_at = triples(each for each in own if each in facts)
+    if any(map(_declares_workflow, looked_at)):  # one error, and not one for each of its terms
+        reason = "the file has a workflow and no knowledge; a workflow goes in by `load`"
+        raise SpecError(source.name, [Problem(reason)])
     for triple in looked_at:
         try:
             line(triple, "")
@@ -97,6 +100,10 @@ def _read(source: "Source") -> tuple[_File, list[str]]:
     for taken in own.keys() - rest:
         facts.pop(taken, None)
     return _File(source.name, facts.keys(), looked_at, problems, actors), warnings
+
+
+def _declares_workflow(triple: Triple) -> bool:
+    return triple.object == _WORKFLOW and triple.predicate.value == RDF + "type"
 
 
 def _has_long(lines: Iterable[str]) -> bool:

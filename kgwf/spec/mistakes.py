@@ -30,7 +30,7 @@ def with_prefix_remedy(message: str) -> str:
     if not (found := re.search(r"unknown prefix '([^':]*):'", message)):
         return message
     return (
-        f"{message.replace(' Declare it.', '')} Declare it with @prefix in Turtle. Other syntaxes "
+        f"{message.partition(' Declare it,')[0]} Declare it with @prefix in Turtle. Other syntaxes "
         "and tools drop a prefix that only an expression uses, so it is safer to give the workflow "
         f'`wf:prefix [ wf:name "{found[1]}" ; wf:namespace <…> ]`'
     )

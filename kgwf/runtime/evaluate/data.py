@@ -105,7 +105,9 @@ def checked(
             mistakes[name] = str(error)
     for name in required:
         if values.get(name) is None:
-            mistakes.setdefault(name, "a value is required.")
+            variable = allowed.get(name)
+            options = f" Give {variable.label}." if variable and variable.options else ""
+            mistakes.setdefault(name, f"a value is required.{options}")
     if mistakes:
         listed = "\n".join(f"{owner}: {name}: {why}" for name, why in mistakes.items())
         raise DataError(listed, mistakes)
