@@ -1,8 +1,6 @@
 """Translates the work of tasks and call activities."""
 
-from itertools import pairwise
-
-from kgwf.formats.bpmn import events, expressions, mappings, vendors
+from kgwf.formats.bpmn import events, mappings, scripts, vendors
 from kgwf.formats.bpmn.document import (
     Document,
     extension,
@@ -12,14 +10,12 @@ from kgwf.formats.bpmn.document import (
     is_expression,
     own,
 )
-from kgwf.formats.bpmn.expressions import Translation, UntranslatableError
 from kgwf.formats.bpmn.nets import NOTHING, Node, around
 from kgwf.formats.description import Description
 from kgwf.formats.xml import Element
 from kgwf.text import brief
 
 _FOR_PEOPLE = ("task", "userTask", "manualTask")
-Script = list[tuple[str, Translation]]
 
 
 def work_of(document: Document, element: Element, lane: str, asked: list[str]) -> Node:
@@ -32,11 +28,8 @@ def work_of(document: Document, element: Element, lane: str, asked: list[str]) -
     if element.tag == "callActivity" and (called := _called(document, element)):
         node.terms += [("calls", called), *_withheld(document, element)]
         return node
-    if element.tag == "scriptTask" and (script := _script_of(document, element)) is not None:
-        node.kind = "RoutingTask"
-        first, *rest = _in_steps(script) or [[]]
-        node.terms += first
-        return _in_a_row(node, [], rest, "script")
+    if element.tag == "scriptTask" and (scripted := scripts.task(document, element, node)):
+        return scripted
     handler = vendors.handler_name(document, element)
     if element.tag in (*_FOR_PEOPLE, "callActivity") and not handler:
         in_lane: Description = [("role", lane)] if lane else []
@@ -61,8 +54,7 @@ def with_data(document: Document, element: Element, work: Node) -> Node:
     work.terms += inputs + [term for term in outputs if term not in inputs]
     if work.subnet is None and not work.has("calls"):
         work.terms += mappings.published(document, element)
-    before, after = (_hook(document, element, tag) for tag in ("preScript", "postScript"))
-    return _in_a_row(work, before, after, "scripts")
+    return scripts.around_work(document, element, work) if scripts.on_instances(element) else work
 
 
 def _called(document: Document, element: Element) -> str | None:
@@ -107,62 +99,3 @@ def _withheld(document: Document, call: Element) -> Description:
         if own(call, name):
             document.warn(call, f"its {name} is not run; map the variables with in and out")
     return [(term, NOTHING) for term, passes in (("input", gives), ("output", takes)) if not passes]
-
-
-def _script_of(document: Document, element: Element) -> Script | None:
-    """Return the assignments of a script task, or None if a handler must do it."""
-    zeebe = extension(element, "script")
-    source = get(zeebe, "expression") or element.word("script")
-    result = get(zeebe, "resultVariable") or own(element, "resultVariable")
-    if not source:
-        return None
-    language = get(element, "scriptFormat")
-    try:
-        if result:
-            return [(result, document.translate(expressions.value, source, language))]
-        script = element.find("script")
-        return document.translate(expressions.script, script.text if script else source, language)
-    except UntranslatableError as error:
-        document.warn(
-            element,
-            f"its script cannot be translated: {error}; it becomes a task for the handler "
-            f"'{get(element, 'id')}', so register one that does the same",
-        )
-        return None
-
-
-def _hook(document: Document, element: Element, tag: str) -> list[Description]:
-    script = extension(element, tag)
-    if script is None or not script.text.strip():
-        return []
-    try:
-        return _in_steps(document.translate(expressions.script, script.text, "python"))
-    except UntranslatableError as error:
-        document.warn(
-            element, f"its {tag} is not run: {error}; move it to a script task, for a handler"
-        )
-        return []
-
-
-def _in_steps(script: Script) -> list[Description]:
-    """Group assignments into steps. Those of one step are made at once."""
-    steps: list[Description] = []
-    assigned: set[str] = set()
-    for name, value in script:
-        if not steps or not assigned.isdisjoint({name, *value.variables}):
-            steps.append([])
-            assigned = set()
-        assigned.add(name)
-        when: Description = [("when", value.when)] if value.when else []
-        steps[-1].append(("set", [("name", name), *when, ("value", value.text)]))
-    return steps
-
-
-def _in_a_row(work: Node, before: list[Description], after: list[Description], suffix: str) -> Node:
-    if not (before or after):
-        return work
-    row = [Node(f"{work.name}.{suffix}{n}", terms=step) for n, step in enumerate(before + after, 1)]
-    row.insert(len(before), work)
-    for one, following in pairwise(row):
-        one.then(following)
-    return around(work, suffix, row[0])

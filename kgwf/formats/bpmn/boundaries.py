@@ -4,6 +4,8 @@ An error, an escalation and one interrupting timer are routes of the activity it
 trigger, the activity runs in a net beside a task that waits for it and then escalates.
 """
 
+from collections.abc import Container
+
 from kgwf.formats.bpmn import events, timers
 from kgwf.formats.bpmn.document import Document, flag
 from kgwf.formats.bpmn.nets import Node, around
@@ -32,13 +34,21 @@ def attach(document: Document, work: Node, boundaries: list[tuple[Element, Node]
     for event, node, kind, definition in triggers:
         node.terms += events.caught(document, event, kind, definition)
         if kind == "error" and work.kind == "Task":
-            work.errors.setdefault(events.code_of(document, kind, definition), node)
+            work.errors.setdefault(_code(document, kind, definition, work.errors), node)
         elif kind == "escalation" and has_inside:
             route = node, flag(event, "cancelActivity", True)
-            work.escalations.setdefault(events.code_of(document, kind, definition), route)
+            work.escalations.setdefault(_code(document, kind, definition, work.escalations), route)
         elif kind == "cancel" and has_inside:
             work.escalations.setdefault(events.cancellation(work.name), (node, True))
     return work
+
+
+def _code(
+    document: Document, kind: str, definition: Element, taken: Container[str | None]
+) -> str | None:
+    """Return a route's code. The first without one catches any, and others only their own."""
+    code = events.code_of(document, kind, definition)
+    return code or (events.stand_in_code(document, kind, definition) if None in taken else None)
 
 
 def _is_deadline(work: Node, event: Element, kind: str, definition: Element) -> bool:

@@ -59,7 +59,7 @@ def _workflow(document: Document, process: Element) -> Net:
         net.terms.append(("nestedUndo", True))
     used = {node.element for _, nodes in within(net) for node in nodes}
     for element in _unused(document, process, used):
-        document.warn(element, "nothing leads to it, so it never runs; connect it, or remove it")
+        document.warn(element, _why_unused(document, element, used))
     for each, _ in within(net):
         if trapped := next((node.element for node in each.endless() if node.element), None):
             document.warn(trapped, "no way leads from here to an end; if one should, add it")
@@ -74,15 +74,37 @@ def _unused(document: Document, scope: Element, used: set[Element | None]) -> It
             yield element
 
 
+def _why_unused(document: Document, element: Element, used: set[Element | None]) -> str:
+    if element.tag == "boundaryEvent" and document.find(get(element, "attachedToRef")) in used:
+        if not events.definitions(document, element):
+            return "it has no trigger, so it never happens; give it one"
+        return (
+            "its activity cannot have this event, or another catches it first, so it never "
+            "happens; move it to a sub-process around the activity, or remove it"
+        )
+    if flag(element, "triggeredByEvent"):
+        return "nothing starts it, so it never runs; give it a start event whose trigger can come"
+    return "nothing leads to it, so it never runs; connect it, or remove it"
+
+
 def _check_ids(document: Document, elements: list[Element]) -> None:
     for element in elements:
-        if not get(element, "id"):
+        if not get(element, "id") and element.tag == "sequenceFlow":
+            _give_id(document, element)
+        elif not get(element, "id"):
             document.refuse(element, "it has no id; give it one")
         elif (other := document.by_id[get(element, "id")]) is not element:
             document.refuse(
                 element, f"the element in line {other.line} has this id too; change one"
             )
         _check_ids(document, [*flow_nodes(element), *element.all("sequenceFlow")])
+
+
+def _give_id(document: Document, flow: Element) -> None:
+    """Name a flow by its ends, since the standard lets it go without an id."""
+    name = f"{get(flow, 'sourceRef')}.to.{get(flow, 'targetRef')}"
+    free = name if name not in document.by_id else f"{name}.{len(document.by_id)}"
+    flow.attributes["id"], document.by_id[free] = free, flow
 
 
 def _raise_errors(document: Document, path: str | PathLike[str]) -> None:

@@ -128,6 +128,9 @@ class Document:
             self.associated[one].append(other)
             self.associated[other].append(one)
         self._usual = next((_LANGUAGES[v] for v in _LANGUAGES if v in self.vendors), None)
+        self._declares_feel = "feel" in get(root, "expressionLanguage").lower()
+        if self._declares_feel:
+            self._usual = "feel"
 
     def _walk(self, element: Element) -> Iterator[Element]:
         """Yield the elements of the model, and note whose extensions they have."""
@@ -172,7 +175,12 @@ class Document:
         """Translate text in the language that it declares. Raises UntranslatableError."""
         # Tools write XPath, the standard's default, whatever the text is.
         language = None if "xpath" in declared.lower() else expressions.language_of(declared)
-        return how(source, language, self._usual)
+        try:
+            return how(source, language, self._usual)
+        except UntranslatableError:
+            if language or not self._declares_feel or is_expression(source):
+                raise
+            return how(source, "feel", self._usual)  # in which a name may have spaces
 
     def condition(self, owner: Element, part: Element | None) -> expressions.Translation | None:
         """Translate a condition. None means that there is none, or that it has been refused."""

@@ -53,7 +53,16 @@ def name_of(document: Document, event: Element, kind: str, definition: Element) 
 
 def code_of(document: Document, kind: str, definition: Element) -> str | None:
     """Return the code of an error or an escalation."""
-    return get(document.find(get(definition, kind + "Ref")), kind + "Code") or None
+    reference = get(definition, kind + "Ref")
+    declared = document.find(reference)
+    if declared is None and "camunda" in document.vendors:  # Flowable takes it for the code
+        return reference or None
+    return get(declared, kind + "Code") or None
+
+
+def stand_in_code(document: Document, kind: str, definition: Element) -> str:
+    """Return what is thrown for an error or an escalation that has no code, which is its id."""
+    return get(document.find(get(definition, kind + "Ref")), "id") or kind.capitalize()
 
 
 def wait(
@@ -81,16 +90,21 @@ def wait(
         key = document.value(event, "correlation key", key) if key else _CASE_ID
         node.terms.append(("awaits", [("message", name), ("key", key)]))
     elif kind in WAITS:
-        id = get(event, "id")
-        document.warn(
-            event,
-            f"it does not say when it happens, so it waits for the message '{id}' with the "
-            f"case's id as key; give it a {'time' if kind == 'timer' else 'condition'}",
-        )
-        node.terms.append(("awaits", [("message", id), ("key", _CASE_ID)]))
+        _stand_in(document, node, event, "time" if kind == "timer" else "condition")
     else:
-        document.refuse(event, f"a {kind} event cannot stand here; give it another kind")
+        document.refuse(event, f"no {kind} event can stand here; give it another kind")
     return None
+
+
+def _stand_in(document: Document, node: Node, event: Element, lacking: str) -> None:
+    """Let a message stand in for the trigger of an event that is not finished."""
+    id = get(event, "id")
+    document.warn(
+        event,
+        f"it does not say when it happens, so it waits for the message '{id}' with the case's id "
+        f"as key; give it a {lacking}",
+    )
+    node.terms.append(("awaits", [("message", id), ("key", _CASE_ID)]))
 
 
 def _is_correlated(document: Document, message: Element) -> bool:
@@ -135,9 +149,20 @@ def counter(name: str) -> tuple[str, Description]:
     return "variable", [("name", name), ("type", NamedNode(XSD + "integer")), ("default", 0)]
 
 
-def catch(document: Document, event: Element) -> Node:
-    """Translate an intermediate catch event."""
+def catch(document: Document, event: Element, *, raced: bool) -> Node:
+    """Translate a catch event. One that is `raced` by others may be a receive task too."""
     node, found = node_for(event), definitions(document, event)
+    if event.tag == "receiveTask":
+        found = [("message", event)]
+        repeats = any(each.tag.endswith("LoopCharacteristics") for each in event.children)
+        if repeats or mappings.inputs(document, event):
+            document.warn(
+                event,
+                "after an event-based gateway it takes one message, and has no inputs; remove "
+                "its marker and its input mappings",
+            )
+    elif raced and not found:
+        _stand_in(document, node, event, "trigger")
     if len(found) > 1:
         start = Node(f"{node.name}.start")
         for number, (kind, definition) in enumerate(found, 1):
@@ -185,7 +210,7 @@ def throw(document: Document, event: Element, net: Net, scope: str) -> list[Node
         if kind == "signal":
             fresh().terms.append(("throws", name_of(document, event, kind, definition)))
         elif kind in ("error", "escalation"):
-            code = code_of(document, kind, definition) or kind.capitalize()
+            code = code_of(document, kind, definition) or stand_in_code(document, kind, definition)
             if is_expression(code):
                 document.refuse(event, f"its {kind} code is computed; write a fixed code")
             fresh().terms.append(("raises" if kind == "error" else "escalates", code))

@@ -2,7 +2,7 @@
 
 import re
 
-from kgwf.formats.bpmn import events
+from kgwf.formats.bpmn import events, scripts
 from kgwf.formats.bpmn.document import Document, extension, flag, get, is_expression, own, variable
 from kgwf.formats.bpmn.nets import NOTHING, Exit, Node, around
 from kgwf.formats.description import Description
@@ -16,16 +16,16 @@ _NO_RULE = "its marker does not say how often it runs, so it runs once; give it 
 def repeated(document: Document, element: Element, work: Node) -> Node:
     """Return the node that does an activity's work as often as its marker says."""
     if marker := element.find("standardLoopCharacteristics"):
-        return _loop(document, element, marker, work)
-    if marker := element.find("multiInstanceLoopCharacteristics"):
-        return _instances(document, element, marker, work)
-    return work
+        work = _loop(document, element, marker, work)
+    elif marker := element.find("multiInstanceLoopCharacteristics"):
+        work = _instances(document, element, marker, work)
+    return work if scripts.on_instances(element) else scripts.around_work(document, element, work)
 
 
 def _loop(document: Document, element: Element, marker: Element, work: Node) -> Node:
     condition = document.condition(element, marker.find("loopCondition"))
     tests = [f"({condition.text})"] if condition else []
-    if most := get(marker, "loopMaximum"):
+    if (most := get(marker, "loopMaximum")) not in ("", "-1"):  # as tools write "no limit"
         if not re.fullmatch(r"[0-9]{1,9}", most):
             document.refuse(element, "its loopMaximum is no whole number; write one")
         tests.insert(0, f"?loopCounter < {most}")

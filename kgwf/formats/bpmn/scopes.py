@@ -2,7 +2,16 @@
 
 from collections import defaultdict
 
-from kgwf.formats.bpmn import activities, boundaries, events, mappings, starts, vendors
+from kgwf.formats.bpmn import (
+    activities,
+    boundaries,
+    event_sub_processes,
+    events,
+    mappings,
+    scripts,
+    starts,
+    vendors,
+)
 from kgwf.formats.bpmn.document import ACTIVITIES, SUB_PROCESSES, Document, flag, get, label_of
 from kgwf.formats.bpmn.expressions import Translation
 from kgwf.formats.bpmn.nets import Exit, Net, Node, around
@@ -36,6 +45,7 @@ class Scope:
         self._read_lanes(element)
         self._flows: dict[str, list[Element]] = defaultdict(list)
         self._conditions: dict[Element, Translation] = {}
+        self._raced: set[str] = set()  # what follows an event-based gateway
         self._read_flows()
         self._attached: dict[str, list[Element]] = defaultdict(list)
         self._undoers: dict[str, Element] = {}
@@ -60,8 +70,9 @@ class Scope:
             self._connect(self.elements[id], self._last[id])
         self._begin()
         flow = self.net.nodes()
-        for handler in sorted(set(handlers) - {*self._undoers.values()}, key=self._catches_any):
-            self._add_event_sub_process(handler, flow)
+        triggered = set(handlers) - {*self._undoers.values()}
+        for handler in event_sub_processes.in_order(self.document, triggered):
+            event_sub_processes.add(self.document, handler, self.net, flow, self._work)
         for event, node, id in self._compensating:
             if id in self.first:
                 node.compensates = self.net, self.first[id]
@@ -97,6 +108,8 @@ class Scope:
                 )
                 continue
             self._flows[get(source, "id")].append(flow)
+            if source.tag == "eventBasedGateway":
+                self._raced.add(get(flow, "targetRef"))
             written = flow.find("conditionExpression")
             if source.tag in ("parallelGateway", "eventBasedGateway"):
                 if written and written.text.strip():
@@ -128,12 +141,21 @@ class Scope:
     def _nodes(self, element: Element) -> list[Node]:
         """Translate an element into a row of nodes, which is mostly just one."""
         document, tag = self.document, element.tag
-        if tag in ACTIVITIES:
+        raced = get(element, "id") in self._raced
+        if tag in ACTIVITIES and not (raced and tag == "receiveTask"):
             return [self._activity(element)]
-        if tag == "intermediateCatchEvent":
-            return [events.catch(document, element)]
-        if tag in ("intermediateThrowEvent", "endEvent"):
-            return self._throw(element)
+        if tag in ("intermediateCatchEvent", "receiveTask"):
+            row = [events.catch(document, element, raced=raced)]
+        elif tag in ("intermediateThrowEvent", "endEvent"):
+            row = self._throw(element)
+        else:
+            row = [self._plain(element)]
+        leads = raced or tag in ("startEvent", "boundaryEvent")
+        return scripts.around_event(document, element, row, leads=leads)
+
+    def _plain(self, element: Element) -> Node:
+        """Translate a gateway, or an event whose trigger is awaited elsewhere."""
+        document, tag = self.document, element.tag
         node = events.node_for(
             element, "Condition" if tag == "eventBasedGateway" else "RoutingTask"
         )
@@ -146,11 +168,15 @@ class Scope:
             node.terms += mappings.outputs(document, element)
             if tag == "startEvent" and self._handles_event:  # the event itself is in the outer net
                 node = Node(f"{node.name}.begun")
+            elif tag == "startEvent" and self._outer and self._kinds(element):
+                document.warn(
+                    element, "a sub-process begins at once; await the trigger by a catch event"
+                )
         else:
             self._unsupported(element)
         if flag(element, "instantiate"):
             document.warn(element, "it launches no case; put a message start event before it")
-        return [node]
+        return node
 
     def _unsupported(self, element: Element) -> None:
         remedy = _UNSUPPORTED.get(element.tag, "use another element")
@@ -159,11 +185,21 @@ class Scope:
     def _throw(self, event: Element) -> list[Node]:
         scope = self._outer if self._handles_event and self._outer else self
         row = events.throw(self.document, event, scope.net, self.id)
+        if "cancel" in self._kinds(event) and not self._is_cancellable():
+            self.document.warn(
+                event,
+                "the flow goes on as after a plain end; put it right in a transaction that has a "
+                "cancel boundary event",
+            )
         named = (get(each, "activityRef") for _, each in events.definitions(self.document, event))
         if id := next(filter(None, named), "").rpartition(":")[2]:
             for node in (node for node in row if node.compensates):
                 (self if id in self.elements else scope)._compensating.append((event, node, id))
         return row
+
+    def _is_cancellable(self) -> bool:
+        attached = self._outer._attached[self.id] if self._outer else []
+        return any("cancel" in self._kinds(each) for each in attached)
 
     def _activity(self, element: Element) -> Node:
         id = get(element, "id")
@@ -191,7 +227,9 @@ class Scope:
             self._unsupported(element)
         work, inner = events.node_for(element, "Task"), Scope(self.document, element, self)
         for handler in inner.elements.values():
-            if flag(handler, "triggeredByEvent") and "compensate" in inner._triggers(handler):
+            if flag(handler, "triggeredByEvent") and "compensate" in event_sub_processes.triggers(
+                self.document, handler
+            ):
                 inner._undoers[id] = handler
                 work.undo = inner._handler(handler)
         work.subnet = inner.translate()
@@ -238,7 +276,7 @@ class Scope:
                 self.document.refuse(
                     flow,
                     "after an event-based gateway comes a catch event with one trigger, or a "
-                    "plain receive task; lead it to one",
+                    "receive task; lead it to one",
                 )
             if target in reached:  # two flows between the same nodes need a place each
                 target = Node(id, exits=[Exit(target)])
@@ -272,42 +310,3 @@ class Scope:
                 and not (element.tag == "intermediateCatchEvent" and "link" in self._kinds(element))
             ]
         self.net.start.exits = [Exit(node) for node in entries]
-
-    def _triggers(self, handler: Element) -> list[str]:
-        return [kind for event in handler.all("startEvent") for kind in self._kinds(event)]
-
-    def _catches_any(self, handler: Element) -> tuple[bool, int, str]:
-        """Order event sub-processes so that one with a code comes before one for any code."""
-        found = (d for e in handler.all("startEvent") for d in events.definitions(self.document, e))
-        return (
-            not any(events.code_of(self.document, *d) for d in found),
-            handler.line,
-            get(handler, "id"),
-        )
-
-    def _add_event_sub_process(self, handler: Element, flow: list[Node]) -> None:
-        """Add an event sub-process. It catches the errors and escalations of `flow`."""
-        found = list(handler.all("startEvent"))
-        if not found:
-            return  # it is reported as never running
-        event, definitions = found[0], events.definitions(self.document, found[0])
-        if len(found) > 1 or len(definitions) > 1:
-            self.document.refuse(
-                handler, "it has several triggers; draw an event sub-process for each"
-            )
-        if not definitions or definitions[0][0] == "compensate":
-            return
-        kind, definition = definitions[0]
-        node = events.node_for(event)
-        node.terms += mappings.outputs(self.document, event)
-        node.terms += mappings.published(self.document, event)
-        node.terms += events.caught(self.document, event, kind, definition)
-        interrupts = node.cancels_all = kind == "error" or flag(event, "isInterrupting", True)
-        node.then(self._work(handler))
-        if kind in ("error", "escalation"):
-            catch = boundaries.catch_errors if kind == "error" else boundaries.catch_escalations
-            catch(flow, events.code_of(self.document, kind, definition), node)
-        else:
-            trigger = event, kind, definition
-            events.listen(self.document, node, trigger, self.net.terms, again=not interrupts)
-            self.net.start.then(node)

@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from decimal import Decimal
 from typing import NamedTuple
 
 from kgwf.formats.bpmn.document import Document, is_expression
@@ -18,6 +19,12 @@ from kgwf.vocab import XSD
 _QUOTED = re.compile(r"""(?:=\s*@?|[$#]\{\s*)?(["'])([^"']*)\1\s*\}?""")
 _MADE = re.compile(r'=\s*(?:date and time|duration)\(\s*(")([^"@]*)"\s*\)')  # a constant of FEEL
 _CYCLE = re.compile(r"R(-1|\d{0,9})/(P[^/]+)")
+# ISO 8601 has weeks and fractions of any unit, which XML Schema's durations lack.
+_DURATION = re.compile(
+    r"P((?:\d+Y)?(?:\d+M)?)(?:{0}W)?(?:{0}D)?(?:T(?:{0}H)?(?:{0}M)?(?:{0}S)?)?".format(
+        r"([0-9]{1,9}|[0-9]{0,9}\.[0-9]{1,9})"
+    )
+)
 _ZONE = re.compile(r"(?<=[\dZ])\[([\w/+-]+)\]")  # as Java writes it after a time
 _SECONDS = re.compile(r"(?:\*|[0*]/(\d\d?))(?: +[*?]){5,6}")
 _MACROS = {
@@ -41,7 +48,7 @@ def written(definition: Element) -> tuple[str, str]:
             quoted = _QUOTED.fullmatch(source)
             bare = source.removeprefix("=").strip()
             quoted = quoted or _MADE.fullmatch(source)
-            if re.fullmatch(r"(R\d*/)?PT?\d[\dYMWDTHS.,]*[YMWDHS]", bare):
+            if re.fullmatch(r"(R\d*/)?PT?[\d.][\dYMWDTHS.,]*[YMWDHS]", bare):
                 return tag, bare
             return tag, quoted[2].strip() if quoted else source
     return "", ""
@@ -81,8 +88,11 @@ def time_of(document: Document, event: Element, definition: Element) -> Time | N
 
 def _duration(source: str) -> Duration | None:
     source = source.upper().replace(",", ".")
-    if weeks := re.fullmatch(r"P(\d{1,6})W", source):
-        source = f"P{7 * int(weeks[1])}D"
+    if (found := _DURATION.fullmatch(source)) and re.search("[.W]", source):
+        weeks, days, hours, minutes, seconds = (Decimal(n or 0) for n in found.groups()[1:])
+        days, rest = divmod(7 * weeks + days, 1)
+        seconds += ((24 * rest + hours) * 60 + minutes) * 60
+        source = f"P{found[1]}{days}DT{seconds:f}S"
     try:
         return Duration.parse(source) if source.startswith("P") else None
     except (ValueError, OverflowError):

@@ -135,7 +135,13 @@ def retry(document: Document, element: Element) -> Description:
     said: Description = []
     cycle = extension(element, "failedJobRetryTimeCycle")
     given = get(extension(element, "taskDefinition"), "retries") or (cycle and cycle.text.strip())
-    if not given:
+    operator = extension(element, "serviceTaskOperator")
+    again = operator.find("retry") if operator else None
+    if re.fullmatch(r"[0-9]{1,5}", more := get(again, "retries")):  # those after the first attempt
+        given = str(int(more) + 1)
+    if get(again, "backoff_base"):
+        document.warn(element, "its backoff_base is left out; give its wf:retry a delay in Turtle")
+    if not (given := given or more):
         return []
     found = re.fullmatch(r"=?\s*R?(\d{1,6})(?:/(P(?:\d{1,4}D)?(?:T(?:\d{1,6}[HMS])+)?))?", given)
     try:
@@ -170,7 +176,7 @@ def staffing(document: Document, element: Element) -> Description:
         else:
             said.append(("role", source))
             document.warn(element, f"it is for the role {brief(source)}, as written; name a group")
-    for role in ("potentialOwner", "humanPerformer") if not said else ():
+    for role in ("potentialOwner", "humanPerformer", "performer") if not said else ():
         for each in element.all(role):
             resource = document.find(each.word("resourceRef"))
             said += [("role", label_of(resource))] if resource and label_of(resource) else []

@@ -62,6 +62,8 @@ def _prefix(case: Case, owner: Activity) -> str:
 def _covers(owner: Activity, prefix: str, record: Part) -> bool:
     """Whether the work was done by, or within, one of the tasks that the owner compensates."""
     path: str = record.facts["path"]
+    if owner.task.nested_undo and record.facts["since"] > owner.facts["since"]:
+        return False  # a branch beside the owner has done it in the meantime
     if scope := record.facts.get("undoScope"):  # only from within, or from what undoes it all
         around = list(owner.lineage())
         if not any(each.id == scope for each in around) and not (

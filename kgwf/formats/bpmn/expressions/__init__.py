@@ -15,7 +15,7 @@ from kgwf.errors import ExpressionError
 from kgwf.expressions import compile_expression
 from kgwf.expressions.dialects import juel, python, translate
 from kgwf.expressions.dialects.terms import UntranslatableError
-from kgwf.formats.bpmn.expressions import python_scripts
+from kgwf.formats.bpmn.expressions import python_scripts, xpath
 from kgwf.text import brief
 
 __all__ = [
@@ -122,6 +122,8 @@ def _by_language(
 ) -> Translation:
     if language := language or _marked(text, usual):
         return read(language, text)
+    if xpath.MARK in text:
+        return read("feel", xpath.as_feel(text))
     found: dict[Language, Translation] = {}
     refusals = {}
     # JUEL has its delimiters, so bare text is not in it just because the tool uses it.

@@ -1,0 +1,58 @@
+"""Adds event sub-processes to the net of the process or sub-process that they are in."""
+
+from collections.abc import Callable, Iterable
+
+from kgwf.formats.bpmn import boundaries, events, mappings
+from kgwf.formats.bpmn.document import Document, flag, get
+from kgwf.formats.bpmn.nets import Net, Node
+from kgwf.formats.xml import Element
+
+
+def _definitions(document: Document, handler: Element) -> list[tuple[str, Element]]:
+    return [d for event in handler.all("startEvent") for d in events.definitions(document, event)]
+
+
+def triggers(document: Document, handler: Element) -> list[str]:
+    return [kind for kind, _ in _definitions(document, handler)]
+
+
+def in_order(document: Document, handlers: Iterable[Element]) -> list[Element]:
+    """Order event sub-processes so that one with a code comes before one for any code."""
+
+    def rank(handler: Element) -> tuple[bool, int, str]:
+        coded = any(events.code_of(document, *d) for d in _definitions(document, handler))
+        return not coded, handler.line, get(handler, "id")
+
+    return sorted(handlers, key=rank)
+
+
+def add(
+    document: Document,
+    handler: Element,
+    net: Net,
+    flow: list[Node],
+    work_of: Callable[[Element], Node],
+) -> None:
+    """Add an event sub-process to a net. It catches the errors and escalations of `flow`."""
+    found = list(handler.all("startEvent"))
+    if not found:
+        return  # it is reported as never running
+    event, definitions = found[0], events.definitions(document, found[0])
+    if len(found) > 1 or len(definitions) > 1:
+        document.refuse(handler, "it has several triggers; draw an event sub-process for each")
+    if not definitions or definitions[0][0] == "compensate":
+        return
+    kind, definition = definitions[0]
+    node = events.node_for(event)
+    node.terms += mappings.outputs(document, event)
+    node.terms += mappings.published(document, event)
+    node.terms += events.caught(document, event, kind, definition)
+    interrupts = node.cancels_all = kind == "error" or flag(event, "isInterrupting", True)
+    node.then(work_of(handler))
+    if kind in ("error", "escalation"):
+        catch = boundaries.catch_errors if kind == "error" else boundaries.catch_escalations
+        catch(flow, events.code_of(document, kind, definition), node)
+    else:
+        trigger = event, kind, definition
+        events.listen(document, node, trigger, net.terms, again=not interrupts)
+        net.start.then(node)
