@@ -32,8 +32,8 @@ def test_work_names_a_handler_that_it_lacks(kgwf):
 def test_a_prefix_that_only_a_file_declares_is_explained(kgwf):
     kgwf("load-data", EXAMPLES / "screening_suppliers.ttl")
     assert "PREFIX ex: <" in kgwf.refuses("query", "SELECT * { ?s ex:ownedBy ?o }")
-    assert "write the IRI out" in kgwf("blame", "ex:bolt").out
-    assert "prefix" not in kgwf("blame", "https://example.org/nobody").out
+    assert "write the IRI out" in kgwf("blame", "ex:bolt").err
+    assert "prefix" not in kgwf("blame", "https://example.org/nobody").err
 
 
 def test_a_launch_with_no_actor_is_told_to_name_one(kgwf):
