@@ -4,6 +4,8 @@ The folder has a copy of examples/ only if the page names it.
 
 A `$ ` line goes to bash. It must succeed, unless an `error:` is shown under it or it ends in
 `# exit N`. What is shown under it must also be what it prints.
+
+A page that uses $DATABASE gets a store in PostgreSQL, and free ports for its servers.
 """
 
 import doctest
@@ -11,12 +13,15 @@ import os
 import re
 import shlex
 import shutil
+import signal
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 from cli.inprocess import clean_environment, invoke
+from postgres import free_port
 from support import EXAMPLES, ROOT
 
 from kgwf import Engine
@@ -28,6 +33,7 @@ FENCED = re.compile(r"^```.*?^```$", re.MULTILINE | re.DOTALL)
 VARYING = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+Z|\b[0-9a-f]{8,64}\b|\bPT[\d.]+S\b")
 
 # Bash does all but the work of `kgwf` itself, which it asks of this process through two pipes.
+# Only `kgwf serve … &` is a process of its own.
 PRELUDE = r"""
 set -a -o pipefail
 source "$1/variables"
@@ -35,6 +41,10 @@ trap 'export -p > "$exchange/variables"' EXIT
 exchange=$1 requests=$2 replies=$3
 kgwf() {
     local call=$exchange/$BASHPID status
+    if [[ $1 == serve ]]; then
+        echo "$BASHPID" >> "$exchange/servers"
+        exec python -m kgwf "$@" {requests}>&- {replies}<&-
+    fi
     cat > "$call.in"
     env -0 > "$call.env"
     printf '%s\0' "$PWD" "$@" > "$call.args"
@@ -78,6 +88,14 @@ class Shell:
             for call in asked:
                 print(self._serve(call.strip()), file=answer)
         return bash.wait(), printed.read_text("utf-8")
+
+    def close(self):
+        """End the servers that a page has left running, as when it fails midway."""
+        servers = self.exchange / "servers"
+        for pid in servers.read_text().split() if servers.exists() else ():
+            with suppress(OSError):
+                if str(self.exchange).encode() in Path(f"/proc/{pid}/environ").read_bytes():
+                    os.kill(int(pid), signal.SIGKILL)
 
     def _serve(self, call):
         def words(ending):
@@ -148,7 +166,7 @@ def run_python(block, names, place, line):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if BLOCK.search(page.read_text("utf-8"))], ids=lambda p: p.name
 )
-def test_a_page_runs(page, tmp_path, monkeypatch, require):
+def test_a_page_runs(page, tmp_path, monkeypatch, require, request):
     require(shutil.which("bash"), "bash")
     folder = tmp_path / "reader"
     text = page.read_text("utf-8")
@@ -161,6 +179,11 @@ def test_a_page_runs(page, tmp_path, monkeypatch, require):
             engine.load("examples/invoice.ttl")
             engine.launch("invoice", {"amount": 250})
     shell, names = Shell(folder, tmp_path / "exchange"), {"__name__": "__main__"}
+    if "$DATABASE" in text:
+        require(shutil.which("curl"), "curl")
+        shell.environment["DATABASE"] = request.getfixturevalue("postgres").url()
+        for port in set(re.findall(r"--port (\d+)", text)):
+            text = re.sub(rf"(?<=[ :]){port}\b", str(free_port()), text)
     try:
         for match in BLOCK.finditer(text):
             block = re.sub(f"(?m)^{match[1]}", "", match[3])
@@ -169,6 +192,7 @@ def test_a_page_runs(page, tmp_path, monkeypatch, require):
             else:
                 run_python(block, names, str(page), text.count("\n", 0, match.start(3)))
     finally:
+        shell.close()
         for engine in [each for each in names.values() if isinstance(each, Engine)]:
             engine.close()
 

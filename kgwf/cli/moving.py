@@ -29,5 +29,5 @@ def move(
     place = kgwf.move(session.store, to=to, source=source, overwrite=overwrite)
     told = f"Moved {place} into {session.store}."
     if to is not None:
-        told = f"Moved {session.store} into {place}. Give that as --journal from now on."
+        told = f"Moved {session.store} into {place}. From now on, give your URL as --journal."
     session.show({"journal": place}, lambda _: output.say(told))

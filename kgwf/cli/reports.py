@@ -70,3 +70,5 @@ def _print_health(found: Health) -> None:
     output.say("Healthy." if found.ok else "Not healthy:")
     for problem in found.problems:
         output.say(f"  {problem}")
+    if found.role == "follower":
+        output.say("It is a follower, and passes commands on to the leader.")
