@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any
 from urllib.parse import unquote
 
+from kgwf.case.lines import ENCODERS
 from kgwf.case.notes import as_written, notes
 from kgwf.model import Task
 from kgwf.names import EventFacts, EventType
@@ -14,6 +15,7 @@ from kgwf.vocab import EVENT, GIVEN, RDF, SET, WF, segment
 
 Writes = Mapping[str, Value | None]  # None unsets
 
+_START, _TYPE, _TASK, _CASE = f" <{WF}", f" <{RDF}type> <{WF}", f" <{WF}task> <", f" <{WF}case> <"
 _UNSET = Iri(WF + "unset")
 ENABLING: frozenset[EventType] = frozenset({"TaskEnabled", "ActivityEnabled", "TaskProposed"})
 
@@ -32,22 +34,20 @@ class Event:
     def lines(self, case: Iri, at: str) -> list[str]:
         """Return the event as triple lines. `at` is the encoded time of its step."""
         id, subject = f"<{self.id!s}>", f"<{self.subject!s}>"  # !s is quicker for an Iri
-        start = f"{id} <{WF}"
-        link = "case" if self.subject == case else "item"
+        start = id + _START
         lines = [
-            f"{id} <{RDF}type> <{WF}{self.type}>",
+            f"{id}{_TYPE}{self.type}>",
             f"{start}at> {at}",
-            f"{start}{link}> {subject}",
+            f"{start}{'case> ' if self.subject == case else 'item> '}{subject}",
         ]
         for fact, value in self.facts.items():
             if fact == "task":
                 # Stored once, on the item, so that a query can start from the item.
-                lines.append(f"{subject} <{WF}task> <{value!s}>")
-                lines.append(f"{subject} <{WF}case> <{case!s}>")
+                lines += f"{subject}{_TASK}{value!s}>", f"{subject}{_CASE}{case!s}>"
             elif isinstance(value, tuple):
-                lines += (f"{start}{fact}> {encode(each)}" for each in value)
+                lines += [f"{start}{fact}> {encode(each)}" for each in value]
             else:
-                lines.append(f"{start}{fact}> {encode(value)}")
+                lines.append(f"{start}{fact}> {ENCODERS.get(fact, encode)(value)}")
         if self.given or self.set:
             for namespace, writes in ((GIVEN, self.given), (SET, self.set)):
                 for name, written in writes.items():
@@ -82,7 +82,7 @@ def usual_tokens(
 
 
 def event_iri(serial: int, position: int) -> Iri:
-    return Iri(f"{EVENT}{serial:012}:{position:07}")
+    return Iri(f"{EVENT}{str(serial).zfill(12)}:{str(position).zfill(7)}")  # quicker than :012
 
 
 def serial_of(event: str) -> int:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Literal
 
+from kgwf.case.plans import Plan, plan_of
 from kgwf.expressions.growing import GrowingList
 from kgwf.model import ForEach, Net, Task
 from kgwf.names import Mark, PartFacts
@@ -88,14 +89,17 @@ class Activity(Part):
         "children",
         "depth",
         "gathered",
+        "in_flow",
         "kind",
         "marking",
         "marks",
         "path",
+        "plan",
         "results",
         "scope",
     )
     task: Task  # None on the root, whose task is never read
+    plan: Plan  # that of its task
 
     def __init__(
         self,
@@ -104,8 +108,9 @@ class Activity(Part):
         task: Task | None = None,
         index: int | None = None,
         undoes: bool = False,
+        handles: bool = False,
     ) -> None:
-        super().__init__(id, parent or self, task)
+        Part.__init__(self, id, parent or self, task)  # quicker than `super`
         self.children: dict[Iri, Activity] = {}
         self.attached: dict[Iri, Part] = {}
         self.results: dict[Iri, Part] = {}  # apart from the others, as there may be very many
@@ -113,21 +118,25 @@ class Activity(Part):
         # The net instance that its task is in.
         self.scope: Activity = self if parent is None else parent if parent.net else parent.scope
         self.depth: int = self.scope.depth + 1 if parent else 0
-        self.kind: Kind = "case"
+        # Whether it moves tokens. Instances, undo steps and the worklets of exceptions do not.
+        self.in_flow = index is None and not undoes and not handles
         self.path = ""
         if task:
-            self.kind = "routing" if task.routing else "subnet" if task.subnet else "item"
-            if task.for_each and index is None and not undoes:
-                self.kind = "instances"
             if index is not None:
                 self.facts["index"] = index
             self.locate()
+            grouped = task.for_each and index is None and not undoes
+            self.kind: Kind = "instances" if grouped else self.plan.kind
+        else:
+            self.kind = "case"
         # These stay empty unless the activity runs a net.
         self.marking: dict[str, int] = {}
         self.marks: set[tuple[Mark, str]] = set()  # each with its task's name
         self.by_task: dict[str, Activity] = {}  # enabled and started children
 
     def locate(self) -> None:
+        """Set what follows from its task and its place in the case."""
+        self.plan = plan_of(self.task)
         index = self.facts.get("index")
         name = self.task.name if index is None else f"{self.task.name}[{index}]"
         self.path = f"{self.scope.path}/{name}" if self.scope.path else name
@@ -150,12 +159,6 @@ class Activity(Part):
     @property
     def is_instance(self) -> bool:
         return "index" in self.facts
-
-    @property
-    def in_flow(self) -> bool:
-        """Whether it moves tokens. Instances, undo steps and the worklets of exceptions do not."""
-        facts = self.facts
-        return "index" not in facts and "undoes" not in facts and "handles" not in facts
 
     @property
     def home(self) -> "Activity":

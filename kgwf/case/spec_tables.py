@@ -19,6 +19,7 @@ class Layout:
         self._nets_beside: dict[Task, dict[str, Net]] = {}
         self.watches = False  # whether any task has a wf:until
         self.awaits = False  # or a wf:awaits
+        self.reacts = False  # whether enabling or doing any task concerns more than its case
         self.adopt(spec)
 
     def adopt(self, spec: Spec) -> Task:
@@ -29,6 +30,7 @@ class Layout:
         if known := self.tasks.get(spec.node):
             return known
         root = spec.root
+        self.reacts |= bool(spec.recruits)
         written = {
             name for task in root.tasks.values() for name in (*task.outputs, *task.assignments)
         }
@@ -48,6 +50,9 @@ class Layout:
                 self.net_of[task] = net
                 self.watches |= task.until is not None
                 self.awaits |= task.awaits is not None
+                self.reacts |= any(
+                    (task.until, task.awaits, task.staffing, task.breaker, task.throws)
+                )
                 self._nets_beside[task] = spec.nets
                 if not task.absorbs and task is not caller:
                     self.written[net.node, task.iri] = self.tasks[task.node] = task

@@ -11,6 +11,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from kgwf.case.involved import NAMING, Involved
+from kgwf.case.lines import part_lines, variable_iri
 from kgwf.case.notes import NOTED, notes
 from kgwf.case.parts import DETACHED, INCIDENT, RESULT, TIMER, UNDO, Activity, Part
 from kgwf.case.spec_tables import layout_of
@@ -19,7 +20,7 @@ from kgwf.model import Net, Spec
 from kgwf.names import IndexedFact, Mark, PartFact
 from kgwf.store import LineChanges
 from kgwf.values import Iri, Value, encode
-from kgwf.vocab import CASE, RDF, VAR, WF, segment
+from kgwf.vocab import CASE, WF
 
 # Facts by which parts are found across cases.
 INDEXED: frozenset[PartFact] = frozenset(
@@ -64,11 +65,13 @@ class Case:
         self.receipt_hash = NO_HASH
         self.state_hash = NO_HASH
         self.head: list[str] = []  # the above as stored lines, cached
+        self.line_hashes: dict[str, int] = {}  # of the lines that its last step added
         self.updated_at = _LONG_AGO
         self.timer_loop: TimerLoop | None = None
         # What has changed since the last receipt.
         self._changes = LineChanges()
         self._drafts: set[Part] = set()
+        self._moved: dict[tuple[Activity, str], int] = {}  # the tokens that these places had
         self.postings: list[Posting] = []
 
     @property
@@ -95,6 +98,8 @@ class Case:
 
     def take_changes(self) -> tuple[set[str], set[str]]:
         """Return the lines that were added and those that were removed since the last call."""
+        if self._moved:
+            self._track_moves()
         changes, self._changes = self._changes, LineChanges()
         for part in self._drafts:
             lines = part_lines(part)
@@ -103,9 +108,29 @@ class Case:
         self._drafts.clear()
         return changes.added, changes.removed
 
+    def take_postings(self) -> list[Posting]:
+        """Return the postings since the last call, without those that undo each other."""
+        postings, self.postings = self.postings, []
+        if len(postings) < 3:
+            return postings
+        left: dict[object, Posting] = {}
+        for posting in postings:
+            if not left.pop(entry := posting[1:], None):
+                left[entry] = posting
+        return list(left.values())
+
+    def _track_moves(self) -> None:
+        """Track the changes of markings. A token often comes and goes before this is called."""
+        for (scope, place), old in self._moved.items():
+            if (new := scope.marking.get(place, 0)) != old:
+                self._replace(scope, scope.running_net.places[place].node, old or None, new or None)
+        self._moved.clear()
+
     def redraft(self, part: Part) -> None:
         """Make the part a draft, so that it may be changed in any way until the step ends."""
         if part not in self._drafts:
+            if part.net and self._moved:
+                self._track_moves()
             self._changes.remove(part.lines or part_lines(part))
             self._drafts.add(part)
 
@@ -143,7 +168,7 @@ class Case:
 
     def assign(self, part: Part, name: str, value: Value | None) -> None:
         if part not in self._drafts:
-            predicate, old = VAR + segment(name), part.data.get(name)
+            predicate, old = variable_iri(name), part.data.get(name)
             self._replace(part, predicate, old, value)
             if type(old) in NOTED or type(value) in NOTED:
                 before, after = notes(predicate, old), notes(predicate, value)
@@ -154,13 +179,13 @@ class Case:
             part.data[name] = value
 
     def move(self, scope: Activity, tokens: dict[str, int]) -> None:
-        places, marking = scope.running_net.places, scope.marking
+        marking, tracked = scope.marking, scope not in self._drafts
         for place, change in tokens.items():
-            old = marking.pop(place, None)
-            if new := (old or 0) + change:
-                marking[place] = new
-            if scope not in self._drafts:
-                self._replace(scope, places[place].node, old, new or None)
+            old = marking.pop(place, 0)
+            if old + change:
+                marking[place] = old + change
+            if tracked:
+                self._moved.setdefault((scope, place), old)
 
     def mark(self, scope: Activity, term: Mark, task: str, present: bool) -> None:
         if ((term, task) in scope.marks) != present:
@@ -188,7 +213,7 @@ class Case:
         parent = part.parent
         if isinstance(part, Activity):
             self.activities[part.id] = parent.children[part.id] = part
-            if part.in_flow and part.status != DETACHED:
+            if part.in_flow and part.facts["status"] != DETACHED:
                 parent.by_task[part.key] = part
             return
         kind = part.facts["kind"]
@@ -205,11 +230,12 @@ class Case:
     def remove(self, part: Part) -> None:
         parent = part.parent
         if isinstance(part, Activity):
-            for attached in [*part.attached.values(), *part.results.values()]:
-                self.remove(attached)
+            if part.attached or part.results:
+                for attached in [*part.attached.values(), *part.results.values()]:
+                    self.remove(attached)
             del self.activities[part.id], parent.children[part.id]
-            if parent.by_task.get(part.key) is part:
-                del parent.by_task[part.key]
+            if parent.by_task.get(key := part.key) is part:
+                del parent.by_task[key]
         else:
             for table in (parent.attached, parent.results, self.timers, self.incidents, self.undos):
                 table.pop(part.id, None)
@@ -232,26 +258,3 @@ class Case:
     def lines(self) -> list[str]:
         """Return the case's whole state as the lines that the store holds."""
         return [line for part in self.parts() for line in part_lines(part)]
-
-
-def part_lines(part: Part) -> list[str]:
-    subject = f"<{part.id!s}> <"
-    start = subject + WF
-    lines = [f"{start}{fact}> {encode(value)}" for fact, value in part.facts.items()]
-    if part.parent is part:
-        lines.append(f"{subject}{RDF}type> <{WF}Case>")
-    else:
-        lines.append(f"{start}parent> <{part.parent.id!s}>")
-    if part.task:
-        lines.append(f"{start}node> <{part.task.node}>")
-    for name, value in part.data.items():
-        lines.append(f"{subject}{VAR}{segment(name)}> {encode(value)}")
-        if type(value) in NOTED:
-            for term, note in notes(VAR + segment(name), value).items():
-                lines.append(f"{subject}{term}> {encode(note)}")
-    if (net := part.net) and isinstance(part, Activity):
-        lines.append(f"{start}net> <{net.node}>")
-        for place, count in part.marking.items():
-            lines.append(f"{subject}{net.places[place].node}> {encode(count)}")
-        lines += (f"{start}{term}> <{net.tasks[task].node}>" for term, task in part.marks)
-    return lines

@@ -41,7 +41,9 @@ def read_case(id: str, parts: Mapping[Iri, Statements], specs: Callable[[str], S
         else:
             index = about.get(WF + "index")
             number = index if isinstance(index, int) else None
-            part = Activity(iri, parent, task, number, WF + "undoes" in about)
+            part = Activity(
+                iri, parent, task, number, WF + "undoes" in about, WF + "handles" in about
+            )
         _fill(case, part, parts[iri])
         if isinstance(part, Activity) and "runs" in part.facts:
             part.kind = "subnet"

@@ -1,11 +1,11 @@
 """Runs a command as a transaction: decide, apply, seal with a receipt, commit all or nothing."""
 
 import threading
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from time import perf_counter
 from typing import NamedTuple
@@ -13,31 +13,27 @@ from typing import NamedTuple
 from kgwf.case.parts import Part, case_id_of
 from kgwf.case.state import Case
 from kgwf.case.timer_loop import TimerLoop
-from kgwf.core import acting, checkpoints, constraints
+from kgwf.core import acting, constraints
 from kgwf.core.case_cache import DamagedCaseError
+from kgwf.core.commits import Commit
 from kgwf.core.open_store import OpenStore
-from kgwf.core.records import Records
 from kgwf.errors import Violation
-from kgwf.history.receipts import Sealed, head_lines, seal
-from kgwf.knowledge.draft import Draft
+from kgwf.history.receipts import Sealed
 from kgwf.knowledge.facts import Edit
 from kgwf.knowledge.view import Knowledge
 from kgwf.runtime.flow.settle import settle
 from kgwf.runtime.flow.timers import fire_timer
 from kgwf.runtime.step import Step
-from kgwf.store import Delta, Store
+from kgwf.store import Store
 from kgwf.store.forking import refuse_child
 from kgwf.system import tracing
 from kgwf.system.clock import Clock
 from kgwf.values import Duration, Iri
 from kgwf.views import Item
-from kgwf.vocab import ENGINE_GRAPH, START_GRAPH, WF, XSD
 
 Handler = Callable[[Item], object]
 
 Decision = Callable[[Step], object]
-
-_TOLD_FACTS = 50_000  # with more changed facts than this, it is quicker to look at everything
 
 
 class Reactions(NamedTuple):
@@ -72,9 +68,7 @@ class Core(OpenStore):
         )
         self.reactions = reactions
         self.runs: list[datetime] = []  # when each `run` or `work` that is under way began
-        self.no_start_before: datetime | None = None  # None if `reactions.next_start` must look
         self.handlers: dict[str, Handler] = {}
-        self.afterwards: deque[Callable[[], object]] = deque()
         self.follow_on_steps: Counter[str] = Counter()  # by case, since a caller's command
         self._following = self._caught_up = False
         self.open_transaction: Transaction | None = None
@@ -160,7 +154,7 @@ class Core(OpenStore):
             transaction = self.open_transaction = Transaction(self, self.now())
             self._writer = threading.get_ident()
             yield transaction
-            transaction.commit()
+            transaction.write()
             self.watches.settle(committed=True)
         except BaseException as error:
             if transaction:
@@ -203,39 +197,16 @@ class Core(OpenStore):
             yield self.open_transaction or Transaction(self, self.now())
 
 
-def serial_line(serial: int) -> str:
-    return f'<{ENGINE_GRAPH}> <{WF}serial> "{serial}"^^<{XSD}integer>'
+class Transaction(Commit):
+    """Runs steps, and gathers them into one atomic commit."""
 
-
-class Transaction:
-    """Collects the changes of one atomic commit. It exists only while the engine's lock is held."""
+    core: Core
 
     def __init__(self, core: Core, now: datetime) -> None:
         self.core = core
         self.now = now
         self.nesting = 0
-        self.ticket: int | None = None
         self._begin()
-
-    def _begin(self) -> None:
-        self.serial = self.core.serial
-        self.sealed: list[Sealed] = []
-        self.deltas: list[Delta] = []
-        self.cases: dict[str, Case] = {}  # changed in memory, and not yet in the store
-        self._checkpoints: list[checkpoints.Checkpoint] = []
-        self._actors: set[Iri] = set()
-        self.stale = False  # it changes the knowledge graph
-        self.afterwards: list[Callable[[], object]] = []  # to do once it has committed
-        self.__dict__.pop("records", None)
-        self.__dict__.pop("knowledge", None)
-
-    @cached_property
-    def knowledge(self) -> Draft:
-        return Draft(self.core.store, self.core.last_change)
-
-    @cached_property
-    def records(self) -> Records:
-        return Records(self.core.store)
 
     def fire(self, case: Case, timer: Part) -> None:
         """Fire one timer, as a step of its own."""
@@ -247,7 +218,9 @@ class Transaction:
 
         They come before any command, and stay fired even if that command is refused.
         """
-        alone = not (self.nesting or self.deltas or self.stale or "records" in self.__dict__)
+        if not case.timers:
+            return
+        alone = not (self.nesting or self.deltas or self.stale or self._records is not None)
         while (timer := case.next_timer()) and timer.facts["due"] <= max(self.now, case.updated_at):
             self.fire(case, timer)
             if alone:
@@ -267,31 +240,15 @@ class Transaction:
             touched[case.id] = case.spec.name
         try:
             decide(step)
-            settle(step)
+            if step.touched:
+                settle(step)
             core.reactions.step(self, step)
         finally:
             if step.events:
                 self.cases[case.id] = case
         if not step.events:
             return None
-        old_head = case.head or (head_lines(case) if case.steps else [])
-        self.serial += 1
-        sealed, added, removed = seal(case, self.serial, step.events)
-        self.sealed.append(sealed)
-        case.head = head_lines(case)
-        added.update(case.head)
-        removed.update(old_head)
-        moving = "open" in case.root.facts
-        self.deltas.append(Delta(case.iri, added, removed, True, False, sealed.lines, moving))
-        for who in (actor, step.via):
-            if who and who not in core.actors.stored and who not in self._actors:
-                self._actors.add(who)
-                self.deltas.append(core.actors.introduce(who))
-        if case.postings:
-            core.indexes.post(case.postings)
-            case.postings = []
-        if not case.steps % checkpoints.EVERY and (checkpoint := checkpoints.of(case)):
-            self._checkpoints.append(checkpoint)
+        sealed = self._seal(step)
         if step.events[0].type in ("TimerFired", "ReminderDue"):
             case.timer_loop = case.timer_loop or TimerLoop()
             case.timer_loop.note(step.events, step.now, perf_counter() - began)
@@ -299,59 +256,5 @@ class Transaction:
             case.timer_loop = None
         return sealed
 
-    def commit(self) -> None:
-        core = self.core
-        if "records" in self.__dict__:
-            self.deltas += self.records.deltas()
-            if any(graph == START_GRAPH for graph, _ in self.records.changed):
-                core.no_start_before = None
-        if self.stale:
-            self.deltas += self.knowledge.deltas()
-        if not self.deltas:
-            return
-        if self.sealed:
-            old = [serial_line(core.serial)] if core.serial else []
-            self.deltas.append(Delta(ENGINE_GRAPH, [serial_line(self.serial)], old))
-        core.catalogue.committing(self.deltas)
-        if self.stale and self.knowledge.staging:
-            self.ticket = core.store.adopt(self.knowledge.staging, self.deltas)
-        else:
-            self.deltas += core.files.holdings(self.deltas)
-        self.ticket = core.store.append(self.deltas)
-        core.serial = self.serial
-        core.indexes.commit()
-        core.actors.stored |= self._actors
-        for case in self.cases.values():
-            core.cases.keep(case)
-        core.subscriptions.queue(self.ticket, self.sealed)
-        core.afterwards += self.afterwards
-        if self.stale:
-            core.last_change = self.knowledge.last
-            self._note_changed_facts()
-            core.afterwards.append(lambda: core.reactions.knowledge(core))
-        core.catalogue.committed(self.cases, self.deltas, self.serial)
-        for checkpoint in self._checkpoints:
-            core.catalogue.keep(checkpoint)
-        core.wake()
-        core.waiters.note_commit(self.cases.values(), core.indexes, self.now)
-        self._begin()
-
-    def _note_changed_facts(self) -> None:
-        core, facts = self.core, self.knowledge.edit.facts()
-        if core.actors.update(facts):
-            core.watches.queues.forget()
-        if core.changed_facts is None or len(core.changed_facts) + len(facts) > _TOLD_FACTS:
-            core.changed_facts = None
-        else:
-            core.changed_facts |= facts
-
-    def roll_back(self) -> None:
-        """Drop the transaction's changes from the caches. The store has not seen them."""
-        for id in self.cases:
-            self.core.cases.drop(id)
-        self.core.indexes.roll_back()
-        self.core.watches.settle(committed=False)
-        if self.deltas or "records" in self.__dict__:
-            self.core.specs.forget_current()
-            self.core.rules.forget()
-        self._begin()
+    def _after_knowledge(self) -> Callable[[], object]:
+        return partial(self.core.reactions.knowledge, self.core)

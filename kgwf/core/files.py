@@ -148,8 +148,9 @@ class Files:
         """Give what a commit must add so that it holds the content that it names."""
         lines: set[str] = set()
         for delta in deltas:
-            for line in (*delta.added, *delta.lasting):
-                # Few lines have the mark's capital, which is far quicker to look for than a word.
+            said = (*delta.added, *delta.lasting)
+            # Few lines have the mark's capital, which is far quicker to look for than a word.
+            for line in said if "F" in "".join(said) else ():
                 if "F" in line and MARK in line and _holds(delta.graph):
                     holder = f"<{_BY_RECORD}> {line.partition(' ')[0]}"
                     if delta.graph.startswith(CASE):

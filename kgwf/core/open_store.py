@@ -5,6 +5,7 @@ The order of all locks is in docs/architecture.md.
 
 import logging
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
@@ -96,6 +97,8 @@ class OpenStore:
         self.journal_problems: Callable[[], list[str]] = list
         self.resumed_at: datetime | None = None  # after the loss of a leader or of the database
         self.vitals = Vitals()
+        self.afterwards: deque[Callable[[], object]] = deque()  # the work that follows commits
+        self.no_start_before: datetime | None = None  # None if the next start must be looked up
         self.swept_at: datetime | None = None  # when expired records were last removed
         self.broken: dict[str, str] = {}  # the cases that background work passes over, and why
         self.last_change: Record | None = None  # of the knowledge graph, once it has been read
@@ -197,5 +200,5 @@ class OpenStore:
 
 
 def _wake(sleepers: set[threading.Event]) -> None:
-    for sleeper in list(sleepers):
+    for sleeper in sleepers.copy():
         sleeper.set()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 from kgwf import model, views
@@ -18,11 +19,13 @@ from kgwf.values import Value, to_python
 from kgwf.values.datatypes import TYPES
 from kgwf.values.user_input import ANY
 
+_word = cache(parts.word)
+
 
 def _data(values: Mapping[str, Value | None], declared: Iterable[str]) -> dict[str, Any]:
     """Return values for a view in the order of their declaration, which the store does not keep."""
     names = dict.fromkeys([*declared, *sorted(values)])
-    return {name: to_python(values[name]) for name in names if values.get(name) is not None}
+    return {name: to_python(value) for name in names if (value := values.get(name)) is not None}
 
 
 def variable_view(name: str, variable: model.Variable | None) -> views.Variable:
@@ -75,7 +78,8 @@ def output_views(net: model.Net, task: model.Task) -> list[views.Variable]:
 def item_view(core: Core, case: Case, item: Activity) -> views.Item:
     task, facts = item.task, item.facts
     inputs: Mapping[str, Value | None] = item.data
-    if item.status == parts.ENABLED:  # its inputs are fixed only when it starts
+    status = facts["status"]
+    if status == parts.ENABLED:  # its inputs are fixed only when it starts
         inputs = scopes.copied_inputs(case, item)
         if task.computed_inputs and item.kind == "item":
             with suppress(ExpressionError):
@@ -87,7 +91,7 @@ def item_view(core: Core, case: Case, item: Activity) -> views.Item:
         workflow=case.spec.name,
         task=task.name,
         path=item.path,
-        status=parts.word(item.status) if "listed" in facts else "suspended",
+        status=_word(status) if "listed" in facts else "suspended",
         data=_data(inputs, net.variables) if inputs else {},
         outputs=output_views(net, task) if task.outputs else [],
         enabled_at=facts["enabledAt"],
@@ -98,7 +102,7 @@ def item_view(core: Core, case: Case, item: Activity) -> views.Item:
         undeclared=task.undeclared,
         awaits_signal=bool(task.awaits and task.awaits.signal),
         awaits=(task.awaits.signal or task.awaits.message) if task.awaits else None,
-        deadline=deadline_of(item),
+        deadline=deadline_of(item) if case.timers else None,
         attempt=facts.get("failed", 0) + 1,
         lease=lease_token(item),
         key=case.root.facts.get("launchKey"),

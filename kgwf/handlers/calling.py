@@ -55,7 +55,11 @@ class Outcome:
 
 def named(item: views.Item) -> str:
     """Name an item and its case, for a line of the log."""
-    return f"item {item.id[:8]} ('{item.path}') of case {item.case}"
+    return _named(item.id, item.path, item.case)
+
+
+def _named(id: str, path: str, case: str) -> str:
+    return f"item {id[:8]} ('{path}') of case {case}"
 
 
 def call(handler: Handler, item: views.Item, reader: Reader) -> Outcome:
@@ -76,12 +80,14 @@ def call(handler: Handler, item: views.Item, reader: Reader) -> Outcome:
 def _call(handler: Handler, item: views.Item, reader: Reader) -> Outcome:
     if item.data and files_in(item.data):
         item.data = with_files(item.data, reader)
-    name, about = item.handler, named(item)  # the handler may change the item
+    name, about = item.handler, (item.id, item.path, item.case)  # the handler may change the item
     outcome, error = attempt(_outcome, handler, item)
     if error is None:
         assert outcome is not None
         return outcome
-    log_error(logging.WARNING, error, "%s: the handler '%s' raised an exception", about, name)
+    log_error(
+        logging.WARNING, error, "%s: the handler '%s' raised an exception", _named(*about), name
+    )
     failure = Outcome(None, type(error).__name__, text_of(error), traceback=traceback_of(error))
     failure.unavailable = type(error) is UnavailableError  # another server's is of a subclass
     return failure
@@ -105,6 +111,8 @@ def _outcome(handler: Handler, item: views.Item) -> Outcome:
             final=error.retry is False,
             own_code=True,
         )
+    if returned is None:
+        return Outcome()
     try:
         returned = plain(returned)
     except DataError as error:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from hashlib import sha256
+from itertools import repeat
 from typing import Any, NamedTuple
 
 from kgwf import views
@@ -16,6 +17,8 @@ ActorNames = Callable[[Iri], str]
 
 _digest = type(sha256()).digest
 _MODULUS = 2**256
+_KEPT_HASHES = 24  # of one case
+_ZEROS = repeat(0)
 
 _ACTIONS: dict[EventType, str] = {
     "CaseLaunched": "launch",
@@ -70,12 +73,29 @@ class Sealed(NamedTuple):
 
 
 def step_iri(serial: int) -> str:
-    return f"{STEP}{serial:012}"
+    return STEP + str(serial).zfill(12)
 
 
 def hash_of_lines(lines: Iterable[str]) -> int:
     """Hash a set of lines as a sum, so that a step's cost depends only on what it changes."""
     return sum(map(int.from_bytes, map(_digest, map(sha256, map(str.encode, lines)))))
+
+
+def _next_state_hash(case: Case, added: set[str], removed: set[str]) -> str:
+    """Give the hash of the case's state after these changes.
+
+    Most lines that a step removes were added by the step before, so their hashes are kept.
+    """
+    if not (added or removed):
+        return case.state_hash
+    kept, total = case.line_hashes, int(case.state_hash, 16)
+    total -= sum(map(kept.get, removed, _ZEROS))
+    if unknown := removed.difference(kept):
+        total -= hash_of_lines(unknown)
+    hashes = list(map(int.from_bytes, map(_digest, map(sha256, map(str.encode, added)))))
+    keeps = len(added) <= _KEPT_HASHES and "open" in case.root.facts
+    case.line_hashes = dict(zip(added, hashes)) if keeps else {}  # noqa: B905
+    return ((total + sum(hashes)) % _MODULUS).to_bytes(32).hex()
 
 
 def seal(case: Case, serial: int, events: Sequence[Event]) -> tuple[Sealed, set[str], set[str]]:
@@ -85,7 +105,7 @@ def seal(case: Case, serial: int, events: Sequence[Event]) -> tuple[Sealed, set[
     """
     added, removed = case.take_changes()
     before, previous = case.state_hash, case.receipt_hash
-    after = f"{(int(before, 16) + hash_of_lines(added) - hash_of_lines(removed)) % _MODULUS:064x}"
+    after = _next_state_hash(case, added, removed)
     at = encode(events[0].at)
     lines: list[str] = []
     for event in events:

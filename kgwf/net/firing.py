@@ -11,7 +11,7 @@ from functools import lru_cache
 from threading import Lock
 from types import MappingProxyType
 from typing import Any
-from weakref import WeakKeyDictionary
+from weakref import finalize
 
 from pyoxigraph import QuerySolutions, RdfFormat, Store
 
@@ -29,17 +29,21 @@ _BLOCK = re.compile(r"VALUES\s*\([^)]*\)\s*\{(\s*)\}")
 _PREFIXES = {"wf": WF}
 _MEMO_CELLS = 100_000  # bounds the answers kept for a net, times its widest join or split
 
-_rules: "WeakKeyDictionary[Net, FiringRule]" = WeakKeyDictionary()
+_rules: dict[int, "FiringRule"] = {}  # by the net's id, which is quicker than a weak reference
 _building = Lock()
 
 
 def rule_of(net: Net) -> "FiringRule":
     """Return the net's rule. It is built on first use, and lives as long as the net."""
-    rule = _rules.get(net)
-    if rule is None:
-        with _building:
-            rule = _rules.get(net) or _rules.setdefault(net, FiringRule(net))
-    return rule
+    try:
+        return _rules[id(net)]
+    except KeyError:
+        pass
+    with _building:
+        if id(net) not in _rules:
+            finalize(net, _rules.pop, id(net), None).atexit = False
+            _rules[id(net)] = FiringRule(net)
+        return _rules[id(net)]
 
 
 def stored_query() -> str:
@@ -89,6 +93,7 @@ class FiringRule:
         self.readers: Mapping[str, tuple[Task, ...]] = {p: tuple(t) for p, t in readers.items()}
         self.rank: Mapping[str, int] = {t.name: n for n, t in enumerate(self._in_order(net))}
         self.or_joins = tuple(task for task in net.tasks.values() if task.join == "OR")
+        self.eager = frozenset(name for name, task in net.tasks.items() if task.eager)
         self.listeners = tuple(t for t in net.tasks.values() if t.optional and not t.eager)
         # The places whose tokens an implicit end does not wait for.
         self.needless = frozenset(
@@ -122,7 +127,7 @@ class FiringRule:
 
         return sorted(net.tasks.values(), key=lambda t: (not t.absorbs, not jumps_ahead(t)))
 
-    def takes(self, task: Task, marking: Marking) -> Marking | None:
+    def takes(self, task: Task, marking: Marking) -> "MappingProxyType[str, int] | None":
         """Return how the task's start changes the marking, or None if its join is unsatisfied.
 
         The caller must check whether the task is busy, or is an OR-join that must wait.
@@ -161,7 +166,7 @@ class FiringRule:
         solutions = self._select(name, rows, tail)
         return {self._places[row[0].value]: int(row[1].value) for row in solutions}
 
-    def _ask_takes(self, task: Task, *counts: int | None) -> Marking | None:
+    def _ask_takes(self, task: Task, *counts: int | None) -> "MappingProxyType[str, int] | None":
         rows = [
             f"<{task.node}>{self._terms[place]}{tokens}"
             for place, tokens in zip(self._reads[task], counts, strict=True)

@@ -59,15 +59,15 @@ class Step:
         given: Writes = _NOTHING,
         set: Writes = _NOTHING,
     ) -> None:
-        id = event_iri(self.serial, len(self.events))
-        about = subject.id if isinstance(subject, Activity) else subject
-        event = Event(id, type, self.now, about, facts or {}, given, set)
-        self.events.append(event)
+        events = self.events
+        id = event_iri(self.serial, len(events))
+        about = subject if isinstance(subject, str) else subject.id
+        events.append(event := Event(id, type, self.now, about, facts or {}, given, set))
         apply(self.case, event)
 
     def by_actor(self, facts: EventFacts = _NO_FACTS) -> EventFacts:
         """Add the actor to the facts of an event that they asked for, and drop any that is None."""
-        given: EventFacts = {fact: value for fact, value in facts.items() if value is not None}
+        given: EventFacts = {f: v for f, v in facts.items() if v is not None} if facts else {}
         if self.actor is not None:
             given["actor"] = self.actor
             if self.via is not None:

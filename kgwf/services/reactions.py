@@ -1,6 +1,7 @@
 """Does what follows from a step beyond its own case: for people, rules, messages and the graph."""
 
 from functools import partial
+from operator import attrgetter, itemgetter
 from typing import cast
 
 from kgwf import limits
@@ -9,7 +10,7 @@ from kgwf.case.parts import Part
 from kgwf.core.core import Core, Reactions, Transaction
 from kgwf.handlers import breakers
 from kgwf.handlers.leases import isolated
-from kgwf.names import EventType, Stage
+from kgwf.names import EventType, IndexedFact, Stage
 from kgwf.runtime.commands import assigning, exceptions, repairs
 from kgwf.runtime.flow.settle import settle
 from kgwf.runtime.incidents import RESUME
@@ -20,9 +21,26 @@ from kgwf.services.starts import due, rows, signals
 _SECOND_TRIES: tuple[EventType, ...] = ("IncidentResolved", "TimerFired")
 _WAKINGS: tuple[EventType, ...] = ("CaseResumed", "TaskResumed", "IncidentResolved")
 _COMPLETIONS: tuple[EventType, ...] = ("TaskCompleted", "ActivityCompleted")
+# These events need no reaction, unless the workflow has a task for which `Layout.reacts` is set.
+_ROUTINE: frozenset[EventType] = frozenset(
+    {"CaseLaunched", "TaskEnabled", "TaskStarted", "TaskCompleted", "TaskRouted", "CaseCompleted"}
+)
+_OF_PEOPLE: frozenset[IndexedFact] = frozenset({"holder", "queuedFor"})
+_TYPE, _FACT = attrgetter("type"), itemgetter(1)
 
 
 def _after_step(transaction: Transaction, step: Step) -> None:
+    core, case, events = transaction.core, step.case, step.events
+    if case.layout.reacts or core.rules.any or not _ROUTINE.issuperset(map(_TYPE, events)):
+        _react_to_all(transaction, step)
+    elif _OF_PEOPLE.isdisjoint(map(_FACT, case.postings)):
+        return
+    if events:
+        watching.track_queues(core, step)
+        allocation.follow_up(transaction, step)
+
+
+def _react_to_all(transaction: Transaction, step: Step) -> None:
     case, events = step.case, step.events
     seen = 0
     while True:
@@ -38,9 +56,6 @@ def _after_step(transaction: Transaction, step: Step) -> None:
         if seen == len(events):
             break
     breakers.count_outcomes(transaction, step)
-    if events:
-        watching.track_queues(transaction.core, step)
-        allocation.follow_up(transaction, step)
 
 
 def _react(transaction: Transaction, step: Step, event: Event) -> None:

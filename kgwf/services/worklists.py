@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from heapq import merge
 from itertools import groupby
 
-from kgwf.case.apply.publishing import ANYONE, NO_ONE
 from kgwf.case.parts import Activity
+from kgwf.case.plans import ANYONE, NO_ONE
 from kgwf.case.spec_tables import layout_of, spec_node
 from kgwf.case.state import Case
 from kgwf.core.core import Core

@@ -76,6 +76,10 @@ class Pending(LineChanges):
         self.exact = exact = exact and self.exact
         if self._terms is not None:
             _note_terms(self._terms, added, removed, lasting)
+        if exact and self.added.issuperset(removed) and self.removed.isdisjoint(added):
+            self.added.difference_update(removed)  # as with each step that follows an unwritten one
+            self.added.update(added)
+            return 2 * sum(map(len, removed))
         undone = self.remove(removed)
         if not exact:
             self.removed.update(undone)

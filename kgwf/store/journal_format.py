@@ -29,10 +29,8 @@ class Frame(NamedTuple):
 def encode(deltas: Iterable[Delta]) -> bytes:
     lines: list[str] = []
     for graph, added, removed, _, clear, lasting, _ in deltas:
-        lines.append(f"{len(added) + len(lasting)} {len(removed)} {clear:d} {graph}")
-        lines += added
-        lines += lasting
-        lines += removed
+        header = f"{len(added) + len(lasting)} {len(removed)} {1 if clear else 0} " + graph
+        lines += (header, *added, *lasting, *removed)
     if "\n" in "".join(lines):
         raise ValueError("a triple line or a graph's name holds a line break")
     lines.append("")

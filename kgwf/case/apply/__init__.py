@@ -22,7 +22,7 @@ __all__ = ["APPLIERS", "apply", "is_suspended"]
 
 def apply(case: Case, event: Event) -> None:
     activity = case.activities.get(event.subject) or activities.create(case, event)
-    event.task = activity.task
+    task = event.task = activity.task
     APPLIERS[event.type](case, activity, event)
-    if activity.task and activity.id in case.activities:
+    if task and activity.id in case.activities:
         publish(case, activity)

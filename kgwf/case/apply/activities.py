@@ -24,13 +24,15 @@ def create(case: Case, event: Event) -> Activity:
         case.put(parent, "instances", facts["index"])
     else:
         task = case.layout.written[parent.running_net.node, facts["task"]]
-    activity = Activity(event.subject, parent, task, facts.get("index"), "undoes" in facts)
+    index, undoes, handles = facts.get("index"), "undoes" in facts, "handles" in facts
+    activity = Activity(event.subject, parent, task, index, undoes, handles)
     activity.facts = {"status": ENABLED, "since": event.id, "enabledAt": event.at}
-    if "handles" in facts:
+    if handles:
         activity.facts["runs"] = facts["version"]
-    for fact in ("index", "undoes", "handles", "remaining", "holdsTokens"):
-        if fact in facts:
-            activity.facts[fact] = facts[fact]
+    if len(facts) > 1:  # it has more than its task
+        for fact in ("index", "undoes", "handles", "remaining", "holdsTokens"):
+            if fact in facts:
+                activity.facts[fact] = facts[fact]
     case.add(activity)
     return activity
 
@@ -41,8 +43,10 @@ def _enabled(case: Case, activity: Activity, event: Event) -> None:
         case.put(activity, "pending", event.type == "TaskProposed" or None)
     if "queued" in activity.facts:  # its turn has come
         case.put(activity, "enabledAt", event.at)
-    case.put(activity, "queued", event.facts.get("queued"))
-    assign(case, activity, event.set)
+    if "queued" in activity.facts or "queued" in event.facts:
+        case.put(activity, "queued", event.facts.get("queued"))
+    if event.set:
+        assign(case, activity, event.set)
     if "holdsTokens" in event.facts:
         move(case, activity.scope, event)
     if "undoes" in event.facts:
@@ -72,7 +76,8 @@ def _started(case: Case, activity: Activity, event: Event) -> None:
         case.put(activity, "holder", None)
         case.put(activity, "exclusive", None)
     elif activity.kind == "item":
-        assign(case, activity, scopes.copied_inputs(case, activity) | dict(event.set))
+        if inputs := {**scopes.copied_inputs(case, activity), **event.set}:
+            assign(case, activity, inputs)
         if "actor" in event.facts:
             case.put(activity, "holder", event.facts["actor"])
             record_performer(case, activity, event)
@@ -88,7 +93,7 @@ def _started(case: Case, activity: Activity, event: Event) -> None:
 def _completed(case: Case, activity: Activity, event: Event) -> None:
     scope, task = activity.scope, activity.task
     stalls = "stalls" in event.facts
-    if event.type in ("TaskCompleted", "TaskSkipped"):
+    if event.type in ("TaskCompleted", "TaskSkipped") and (task.remembered or activity.depth > 1):
         record_performer(case, activity, event)
     if activity.net:
         if task.nested_undo and "reason" not in event.facts and not (task.undo or task.calls):
@@ -109,8 +114,12 @@ def _completed(case: Case, activity: Activity, event: Event) -> None:
         _drop_attached(case, activity)
         return
     if activity.in_flow:
-        write(case, scope, event.set)
-        move(case, scope, event, ends=True)
+        if event.set:
+            write(case, scope, event.set)
+        if "tokens" in event.facts or "chose" in event.facts:
+            move(case, scope, event, ends=True)
+        else:
+            case.move(scope, activity.plan.gives)
     elif activity.is_instance:
         _count_instance(case, activity, event)
     elif "undoes" in activity.facts:

@@ -5,25 +5,28 @@ from kgwf.case.parts import ENABLED, STARTED, Activity, Part
 from kgwf.case.state import Case
 from kgwf.vocab import ACTOR, segment
 
-ANYONE, NO_ONE = "*", "-"
+_OPEN = (ENABLED, STARTED)
 
 
 def publish(case: Case, activity: Activity) -> None:
-    facts, task = activity.facts, activity.task
-    active = facts["status"] in (ENABLED, STARTED)
-    if active and (case.status == parts.SUSPENDED or activity.depth > 1 or "suspended" in facts):
+    facts, task, plan = activity.facts, activity.task, activity.plan
+    active = facts["status"] in _OPEN
+    if active and (
+        case.root.facts["status"] == parts.SUSPENDED or activity.depth > 1 or "suspended" in facts
+    ):
         active = not is_suspended(case, activity)
-    listed = active and activity.is_item
-    heading = _worklist_key(activity) if listed else None
-    case.put(activity, "listed", heading)
+    heading = None
+    if active and ("pending" not in facts if activity.kind == "item" else activity.is_item):
+        changed = "holder" in facts or "addressees" in facts or "rank" in facts
+        heading = _worklist_key(activity) if changed else plan.heading
+    if heading != facts.get("listed"):
+        case.put(activity, "listed", heading)
     if task.staffing and task.staffing.allocation:
         case.put(activity, "queuedFor", None if "holder" in facts else heading)
     if task.handler:
         free = facts["status"] == ENABLED or "released" in facts
-        ready = listed and free and not (activity.attached and activity.having(parts.INCIDENT))
-        # Items behind a breaker have their own queue, so an open breaker blocks no others.
-        queue = f"{task.handler}\n{task.iri}" if task.breaker else task.handler
-        case.put(activity, "readyFor", queue if ready and "exclusive" not in facts else None)
+        ready = heading and free and not (activity.attached and activity.having(parts.INCIDENT))
+        case.put(activity, "readyFor", plan.queue if ready and "exclusive" not in facts else None)
     if "address" in facts:
         case.put(activity, "awaiting", facts["address"] if active else None)
     if task.until and activity.kind != "instances":
@@ -36,14 +39,10 @@ def _worklist_key(item: Activity) -> str:
 
     With it, a person's worklist can skip the items that are for others.
     """
-    task = item.task
     audience = item.facts.get("holder")
     if audience is None and "addressees" in item.facts:
         audience = _sole_addressee(item)
-    if audience is None:
-        automatic = task.handler or task.awaits or task.until
-        audience = task.node if task.staffing else NO_ONE if automatic else ANYONE
-    return f"{item.priority} {audience}"
+    return f"{item.priority} {item.plan.audience if audience is None else audience!s}"
 
 
 def _sole_addressee(item: Activity) -> str | None:

@@ -11,7 +11,8 @@ from kgwf.case.state import Case
 def leased(case: Case, item: Activity, event: Event) -> None:
     case.put(item, "lease", event.id)
     case.put(item, "worker", event.facts["leasedTo"])
-    case.put(item, "released", None)
+    if "released" in item.facts:
+        case.put(item, "released", None)
 
 
 def drop_lease(case: Case, item: Activity) -> None:

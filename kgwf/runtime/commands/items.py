@@ -32,8 +32,9 @@ def lease_token(item: Activity) -> str | None:
 def _check_open(step: Step, item: Activity, lease: str | None = None) -> None:
     if lease is not None and lease != lease_token(item):
         raise ConflictError(f"the lease on {named(item)} has ended, so this result comes too late")
-    check_workable(item)
-    check_active(step, item)
+    if "listed" not in item.facts or "pending" in item.facts:
+        check_workable(item)
+        check_active(step, item)
 
 
 def check_active(step: Step, item: Activity) -> None:
@@ -68,7 +69,7 @@ def start(step: Step, item: Activity) -> None:
 
 
 def _start(step: Step, item: Activity) -> None:
-    if item.status != ENABLED:
+    if item.facts["status"] != ENABLED:
         return
     try:
         starting.start(step, item, step.by_actor())
@@ -87,7 +88,7 @@ def complete(
     _check_open(step, item, lease)
     _check_single(item)
     staffing.check_actor(step, item)
-    checked = data.checked_outputs(step, item, outputs)
+    checked = data.checked_outputs(step, item, outputs) if outputs or item.task.outputs else {}
     if item.task.shape:
         shapes.check(step, item, checked)
     if item.task.checks:
@@ -140,9 +141,9 @@ def lease(step: Step, item: Activity, worker: str, duration: timedelta | None) -
     if item.kind == "instances":
         starting.start(step, item)
         return False
-    if item.status == ENABLED and item.task.checks and not policies.lets_start(step, item):
+    if item.task.checks and item.status == ENABLED and not policies.lets_start(step, item):
         return False
-    if item.status != ENABLED:
+    if item.facts["status"] != ENABLED:
         step.emit("TaskLeased", item, {"leasedTo": worker})
     else:
         try:

@@ -29,7 +29,13 @@ def complete(
     task = activity.task
     type = type or ("TaskCompleted" if activity.kind == "item" else "ActivityCompleted")
     facts = facts or {}
-    close_incidents(step, activity, "completed")
+    if step.case.incidents:
+        close_incidents(step, activity, "completed")
+    is_certain = activity.plan.plain and task.split == "AND" and not task.assignments
+    if is_certain and activity.in_flow and type == "TaskCompleted" and not step.host.rules.any:
+        step.performer = facts.get("actor")  # nothing is evaluated, so nothing can hold it up
+        leave(step, activity, type, facts, outputs, way or Way(task.flows))
+        return
     done = type in ("TaskCompleted", "ActivityCompleted") and "reason" not in facts
     # After a stall, the command's actor is whoever resolves it, and not who did the work.
     performer = activity.facts.get("performer") if type == "FlowResumed" else facts.get("actor")

@@ -43,7 +43,7 @@ def advance(step: Step, scope: Activity, asked: set[str]) -> None:
         # A token anywhere before an OR-join may change its answer.
         for join in rule.or_joins:
             asked.add(join.name)
-        if not _fire_one(step, scope, rule, asked):
+        if rule.eager.isdisjoint(asked) or not _fire_one(step, scope, rule, asked):
             break
         if scope.net is None or not step.is_live(scope):  # what it raised has ended this net
             return
@@ -138,6 +138,10 @@ def _fire_one(step: Step, scope: Activity, rule: FiringRule, asked: set[str]) ->
 
 def _offer(step: Step, scope: Activity, rule: FiringRule, task: Task) -> None:
     activity = scope.by_task.get(task.name)
+    if activity is None and task.join != "OR" and not task.concurrent:
+        if rule.takes(task, scope.marking) is not None:
+            enable(step, scope, task)
+        return
     while task.concurrent and activity is None and _takes(scope, rule, task) is not None:
         enable(step, scope, task)
     busy = activity is not None and activity.status != ENABLED

@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 
 from kgwf.case import scopes
 from kgwf.case.events import Writes, usual_tokens
 from kgwf.case.parts import Activity
+from kgwf.case.plans import plan_of
 from kgwf.errors import ExpressionError
 from kgwf.expressions.graphs import Column
 from kgwf.model import CHOICE, Flow, Task
@@ -16,6 +18,9 @@ from kgwf.runtime.evaluate import data
 from kgwf.runtime.flow.cancelling import cancel_tasks, tokens_moved
 from kgwf.runtime.step import Step
 from kgwf.values import Iri, Json, Value
+
+_ENDS = attrgetter("place", "target")
+_KNOWN_WAYS = 16  # of one task; an OR-split has very many
 
 
 @dataclass(slots=True)
@@ -81,8 +86,21 @@ def way_facts(
 ) -> tuple[EventFacts, dict[str, int]]:
     """Return the event facts that record a route, and the change of the marking.
 
-    `taken` is as in `route`.
+    `taken` is as in `route`. The caller must not change what it gets.
     """
+    if taken is not None or task.empties:  # then it depends on the marking
+        return _way_facts(scope, task, way, taken)
+    known, key = plan_of(task).ways, (way.normal, *map(_ENDS, way.flows))
+    if (found := known.get(key)) is None:
+        if len(known) >= _KNOWN_WAYS:
+            known.clear()
+        found = known[key] = _way_facts(scope, task, way, None)
+    return found
+
+
+def _way_facts(
+    scope: Activity, task: Task, way: Way, taken: Mapping[str, int] | None
+) -> tuple[EventFacts, dict[str, int]]:
     rule = rule_of(scope.running_net)
     tokens = dict(taken or {})
     if way.normal:
@@ -102,7 +120,8 @@ def follow(
     step: Step, scope: Activity, task: Task, way: Way, tokens: dict[str, int], but: Activity | None
 ) -> None:
     """Carry out the consequences of a route, once the event that records it has been emitted."""
-    coverage.note_way(step.case.spec, task, way.flows)
+    if coverage.measuring:
+        coverage.note_way(step.case.spec, task, way.flows)
     reason = f"'{task.name}' cancelled it"
     if way.normal and (tasks := rule_of(scope.running_net).cancels(task)[1]):
         cancel_tasks(step, scope, tasks, reason, but)

@@ -6,22 +6,22 @@ from kgwf.runtime.step import Step
 
 
 def settle(step: Step) -> None:
-    if not step.touched:
-        return
     # Depth first, so that a runaway recursion meets its limit before it has spread.
+    touched = step.touched
     stack: list[Activity] = []
     asked: dict[Activity, set[str]] = {}
-    while True:
-        for activity in reversed(step.touched):
-            if activity not in asked:
-                stack.append(activity)
-            asked.setdefault(activity, set()).update(step.touched[activity])
-        step.touched.clear()
-        if not stack:
-            return
-        activity = stack.pop()
-        tasks = asked.pop(activity)
-        if not step.is_live(activity):
+    while touched or stack:
+        if len(touched) == 1 and not stack:
+            activity, tasks = touched.popitem()
+        else:
+            for activity in reversed(touched):
+                if activity not in asked:
+                    stack.append(activity)
+                asked.setdefault(activity, set()).update(touched[activity])
+            touched.clear()
+            activity = stack.pop()
+            tasks = asked.pop(activity)
+        if activity.id not in step.case.activities:
             continue
         if activity.net:
             nets.advance(step, activity, tasks)

@@ -6,6 +6,7 @@ from contextlib import suppress
 from kgwf import limits
 from kgwf.case.events import Writes, usual_tokens
 from kgwf.case.parts import ENABLED, INCIDENT, Activity
+from kgwf.case.plans import plan_of
 from kgwf.errors import ConflictError, ExpressionError
 from kgwf.model import START, Moment, Task, Timer
 from kgwf.names import EventFacts, EventType, Purpose
@@ -28,17 +29,21 @@ def enable(
     element: Writes | None = None,
     facts: EventFacts | None = None,
 ) -> Activity:
-    facts = facts or {}
-    facts["task"] = Iri(task.iri)
-    if parent is not step.case.root:
+    plan, facts = plan_of(task), facts or {}
+    facts["task"] = plan.iri
+    case = step.case
+    if parent is not case.root:
         facts["within"] = parent.id
+    id, host = step.new_id(), step.host
+    if plan.plain and not (host.rules.any or host.default_timeout or case.spec.timeout):
+        step.emit("TaskEnabled", id, facts, set=element or {})  # there is nothing to prepare
+        return case.activities[id]
     tokens = None
     if task.concurrent and "index" not in facts and "undoes" not in facts:
         tokens = dict(rule_of(parent.running_net).takes(task, parent.marking) or {})
         facts |= {"holdsTokens": True, "tokens": Json.of(tokens)}
-    id = step.new_id()
     step.emit(_enabling(step, task, facts), id, facts, set=element or {})
-    activity = step.case.activities[id]
+    activity = case.activities[id]
     if tokens:
         tokens_moved(step, parent, tokens, "")
     if "queued" not in facts:
@@ -206,9 +211,10 @@ def _begin(
     step: Step, activity: Activity, type: EventType, facts: EventFacts | None, inputs: Writes
 ) -> None:
     task, scope = activity.task, activity.scope
-    if activity.is_instance and activity.parent.status == ENABLED:
+    if "index" in activity.facts and activity.parent.status == ENABLED:
         start(step, activity.parent)
-    close_incidents(step, activity, "started")
+    if step.case.incidents:
+        close_incidents(step, activity, "started")
     facts = facts or {}
     if not activity.in_flow or "holdsTokens" in activity.facts:
         step.emit(type, activity, facts, set=inputs)
@@ -217,8 +223,10 @@ def _begin(
     takes = rule.takes(task, scope.marking)
     if takes is None:
         raise ConflictError(f"the firing rule no longer enables '{activity.path}'")
-    tokens = dict(takes)
-    if tokens != usual_tokens(task, facts, scope.marking, ends=False):
+    tokens = takes.copy()
+    if tokens != activity.plan.takes and tokens != usual_tokens(
+        task, {}, scope.marking, ends=False
+    ):
         facts["tokens"] = Json.of(tokens)
     step.emit(type, activity, facts, set=inputs)
     if task in rule.noticed or step.case.incidents:
