@@ -6,7 +6,10 @@ is the guide to the packages below it.
 
 from typing import TYPE_CHECKING
 
-from kgwf.engine import Engine
+from kgwf.system.collector import paused as _paused
+
+with _paused():
+    from kgwf.engine import Engine
 from kgwf.errors import (
     ConflictError,
     DataError,

@@ -12,6 +12,9 @@ PROV = "http://www.w3.org/ns/prov#"
 VAR = "https://w3id.org/kgwf/var#"  # its present value, on a case or a sub-net
 GIVEN = "https://w3id.org/kgwf/given#"  # on an event: the value that the command gave
 SET = "https://w3id.org/kgwf/set#"  # on an event: the value that the workflow computed
+# Of relative IRIs. A file's own address would make its version depend on where it lies.
+BASE = "https://w3id.org/kgwf/local/"
+XQUERY = WF + "XQuery"  # the datatype of an expression in that language
 
 # Known to every query and expression without a PREFIX line.
 PREFIXES = {

@@ -4,6 +4,9 @@ Start with `declaring`, which says how to add a command, and then read a small g
 `leases`. `app` is the program itself, and all that is printed goes through `output`.
 """
 
-from kgwf.cli.app import main
+from kgwf.system import collector
+
+with collector.paused():
+    from kgwf.cli.app import main
 
 __all__ = ["main"]

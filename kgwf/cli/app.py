@@ -19,9 +19,14 @@ from kgwf import KgwfError, __version__
 from kgwf.cli import declaring, options, output
 from kgwf.cli.declaring import Panel, all_commands, find_command
 from kgwf.cli.session import Session
+from kgwf.system import collector
 
 
 class _Commands(TyperGroup):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        with collector.paused():  # Typer imports most of pydantic for the first option
+            return super().parse_args(ctx, args)
+
     def get_params(self, ctx: Any) -> list[Any]:
         return declaring.with_bare_flags(super().get_params(ctx))
 

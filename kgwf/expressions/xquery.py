@@ -22,9 +22,9 @@ from kgwf.expressions.xquery_process import Item, SaxonError, installed, saxon
 from kgwf.text import suggest
 from kgwf.values import Json, Value, Xml, lexical
 from kgwf.values.datatypes import coerce
-from kgwf.vocab import WF, XSD
+from kgwf.vocab import XQUERY, XSD
 
-DATATYPE = WF + "XQuery"
+DATATYPE = XQUERY
 NAME = r"[^\W\d][\w.\-\u00b7\u0300-\u036f]*"  # of an XML element
 
 _SIGNATURE = re.compile(

@@ -14,7 +14,6 @@ from kgwf.case.parts import short
 from kgwf.core.core import Core
 from kgwf.core.finding import find_history
 from kgwf.errors import DataError
-from kgwf.formats.logs import ocel, xes
 from kgwf.history.progress import counted
 from kgwf.history.receipts import event_view, receipt
 from kgwf.history.removals import removals
@@ -24,7 +23,6 @@ from kgwf.history.verification import departure, excuse, verify_case, verify_fil
 from kgwf.history.views import Proof, Removal
 from kgwf.knowledge import verification
 from kgwf.services import knowledge_history, replaying
-from kgwf.services.exporting import nquads, prov, traces
 from kgwf.services.removing import stored_steps
 from kgwf.store.files import write_file
 from kgwf.text import suggest
@@ -134,6 +132,9 @@ def export(core: Core, format: Format, path: str | PathLike[str]) -> None:
 
 def export_chunks(core: Core, format: Format) -> Generator[str, None, None]:
     """Give the history as pieces of text: as xes, ocel or prov; or the whole store as nquads."""
+    from kgwf.formats.logs import ocel, xes
+    from kgwf.services.exporting import nquads, prov, traces
+
     writers: dict[str, Callable[[], Iterator[str]]] = {
         "xes": lambda: xes.write(traces(core)),
         "ocel": lambda: ocel.write(traces(core)),

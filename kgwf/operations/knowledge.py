@@ -14,7 +14,6 @@ from kgwf.knowledge.view import Knowledge
 from kgwf.runtime.change_sets import line
 from kgwf.services import directory
 from kgwf.services.knowledge import change, graph_view
-from kgwf.services.knowledge_files import install
 from kgwf.services.knowledge_history import existing, origin
 
 
@@ -30,6 +29,7 @@ def load_data(
 
     It takes the place of what was loaded under that name before, unless `replace` is false.
     """
+    from kgwf.services.knowledge_files import install
     from kgwf.spec.source import RDFLIB_GRAPH, parse_rdf, rdflib_text, read_rdf
 
     by = origin(core, actor, reason)

@@ -12,8 +12,6 @@ from kgwf.core.finding import find_case, with_key
 from kgwf.core.lookups import select
 from kgwf.core.viewing import workflow_view
 from kgwf.errors import DataError, NotFoundError
-from kgwf.formats import drawing
-from kgwf.formats.drawing import live_state
 from kgwf.model import Spec
 from kgwf.runtime.commands import migration
 from kgwf.services.calls import worklet_names
@@ -140,6 +138,8 @@ def draw(
 
     `notes` has a text to write into a task, by the task's name.
     """
+    from kgwf.formats import drawing
+
     checked_text(workflow_or_case, "a workflow's name or a case's id")
     notes = {} if notes is None else notes
     if not isinstance(notes, Mapping) or not all(isinstance(n, str) for n in notes.values()):
@@ -155,13 +155,15 @@ def draw(
         if is_workflow:
             spec, live = core.specs.named(workflow_or_case), None
         else:
-            spec, live = live_state(past or find_case(core, workflow_or_case))
+            spec, live = drawing.live_state(past or find_case(core, workflow_or_case))
     placed = {(net.name, task): text for net in spec.nets.values() for task, text in notes.items()}
     return drawing.draw(spec, format, live=live, notes=placed)
 
 
 def draw_file(path: str | PathLike[str], format: Format = "mermaid") -> str:
     """Draw the main workflow of a file, sound or not."""
+    from kgwf.formats import drawing
+
     return drawing.draw(check_file(path, allow_unsound=True).main, format)
 
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+from pyoxigraph import Literal
+
 from kgwf.errors import Problem
 from kgwf.model import Net, Spec, Task, Variable
-from kgwf.net import soundness
 from kgwf.spec import routing
 from kgwf.spec.data import check_call, check_results, own_names, with_data
-from kgwf.spec.diagram import as_diagram
 from kgwf.spec.failure import with_failure
 from kgwf.spec.graph import Finding, Node, as_flag, as_term, as_text, by_name, quoted
 from kgwf.spec.inputs import inputs_of
@@ -83,6 +83,8 @@ def early_deadlocks(drafts: Iterable[Compiled], findings: Iterable[Finding]) -> 
     errors = [finding for finding in findings if not finding.warning]
     if not errors or any(finding.term not in _DATA_TERMS for finding in errors):
         return []
+    from kgwf.net import soundness
+
     return [problem for draft in drafts for problem in soundness.deadlocks(draft.spec)]
 
 
@@ -171,8 +173,14 @@ def _net(
         nullable=view.nullable,
         endless=layout.endless,
         wording=net.wording,
-        diagram=net.get("diagram", as_diagram),
+        diagram=net.get("diagram", _as_diagram),
     )
+
+
+def _as_diagram(value: Node | Literal) -> str:
+    from kgwf.spec.diagram import as_diagram  # late, as few nets have one
+
+    return as_diagram(value)
 
 
 def _task(node: Node, layout: Layout, view: View, workflow: Node) -> Task:

@@ -14,11 +14,10 @@ from pyoxigraph import BlankNode, Literal, NamedNode, Quad, Store
 
 from kgwf.errors import ExpressionError, Problem
 from kgwf.model import Wording
-from kgwf.spec.source import BASE
 from kgwf.text import local_name, shorten
 from kgwf.values import Duration, decode, encode
 from kgwf.values.datatypes import coerce
-from kgwf.vocab import PREFIXES, RDF, RDFS, WF, XSD
+from kgwf.vocab import BASE, PREFIXES, RDF, RDFS, WF, XSD
 
 TYPE = RDF + "type"
 LABEL = RDFS + "label"

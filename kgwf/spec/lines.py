@@ -17,8 +17,9 @@ from pyoxigraph import BlankNode, Literal, NamedNode, Triple, parse
 from kgwf.errors import Problem
 from kgwf.spec.editors import plain
 from kgwf.spec.graph import TYPE, Finding, Graph, Node, normal
-from kgwf.spec.source import BASE, STRING, Source
+from kgwf.spec.source import STRING, Source
 from kgwf.text import local_name
+from kgwf.vocab import BASE
 
 _LINE = "line:"
 _OPENS = NamedNode("opens:")  # links a blank node to the line of its [

@@ -17,9 +17,8 @@ from kgwf.spec import mistakes
 from kgwf.spec.rdfxml import TOO_DEEP, plain_xml
 from kgwf.text import read_text
 from kgwf.text.file_kinds import other_kind
+from kgwf.vocab import BASE
 
-# The file's own address would make its IRIs, and so its version, depend on where it lies.
-BASE = "https://w3id.org/kgwf/local/"
 RDFLIB_GRAPH = "rdflib.Graph.nq"  # stands for a file's name, in messages and uploads
 
 FORMATS = {

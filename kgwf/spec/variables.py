@@ -7,7 +7,7 @@ from functools import partial
 from pyoxigraph import Literal
 
 from kgwf.errors import ExpressionError
-from kgwf.expressions import SparqlExpression, compile_expression, xquery
+from kgwf.expressions import SparqlExpression, compile_expression
 from kgwf.expressions.base import Expression
 from kgwf.expressions.built_ins import with_built_ins
 from kgwf.model import Variable
@@ -18,7 +18,7 @@ from kgwf.spec.graph import Node, as_flag, as_integer, as_node, as_text, quoted,
 from kgwf.text import closest
 from kgwf.values import Duration, Iri, Value, decode
 from kgwf.values.datatypes import TYPES, coerce, from_text
-from kgwf.vocab import PREFIXES, RDF, RDFS, XSD
+from kgwf.vocab import PREFIXES, RDF, RDFS, XQUERY, XSD
 
 
 @dataclass(frozen=True)
@@ -145,7 +145,9 @@ class View:
 
 def to_expression(literal: Literal, view: View) -> Expression:
     """Compile a literal to an Expression, as all of a spec's are. Raises ExpressionError."""
-    if literal.datatype.value == xquery.DATATYPE:
+    if literal.datatype.value == XQUERY:
+        from kgwf.expressions import xquery
+
         return xquery.compile_xquery(literal.value, declared=view.variables)
     expression = compile_expression(literal.value, view.prefixes, view.variables, view.nullable)
     view.used_prefixes.update(expression.prefixes)

@@ -107,11 +107,17 @@ def test_a_closed_pipe_ends_it_silently(kgwf, invoice):
     assert [(p.communicate()[1], p.returncode) for p in processes] == [("", 1), ("", 1)]
 
 
-def test_only_validating_imports_the_validators(kgwf, invoice):
+def test_a_command_imports_only_what_it_needs(kgwf, invoice):
     script = f"""
-import sys
+import gc, sys
 from kgwf.cli import main
-for line in ("items", "launch invoice --set amount=1", "complete {kgwf.item("register")}",
+assert main(["items"]) == 0 and gc.isenabled() and not gc.get_freeze_count()
+late = "formats.drawing formats.logs formats.bpmn formats.yawl shacl server aio net.soundness"
+late += " spec.source spec.load spec.diagram expressions.xquery expressions.dialects cli.cases"
+late += " services.exporting services.knowledge_files history.snapshots.git remote.backend"
+late = ["kgwf." + name for name in late.split()]
+assert not [name for name in late if name in sys.modules], sys.modules.keys() & late
+for line in ("launch invoice --set amount=1", "complete {kgwf.item("register")}",
              "case {invoice}", "why {invoice}", "history {invoice}", "verify", "draw invoice"):
     assert main(line.split()) == 0, line
     heavy = {{"pyshacl", "rdflib", "dulwich", "holidays", "fastapi", "starlette", "celery"}}
@@ -119,6 +125,8 @@ for line in ("items", "launch invoice --set amount=1", "complete {kgwf.item("reg
     assert not heavy, (line, heavy)
 assert main(["query", "ASK {{}}"]) == 0 and "pyshacl" not in sys.modules
 assert main(["validate", {str(EXAMPLES / "invoice.ttl")!r}]) == 0 and "pyshacl" in sys.modules
+from importlib.util import find_spec
+assert all(map(find_spec, late))
 """
     options = {"cwd": kgwf.folder, "env": clean_environment(), "capture_output": True}
     ran = subprocess.run([sys.executable, "-c", script], text=True, **options)
