@@ -106,7 +106,8 @@ class _Model:
         self, drawn: Element, element: Element, present: set[Element | None]
     ) -> dict[str, Any] | None:
         corners = [_numbers(point, "x", "y") for point in drawn.all("waypoint")]
-        if drawn.tag == "BPMNShape" and (bounds := _bounds(drawn.find("Bounds"))):
+        bounds = _bounds(drawn.find("Bounds"))
+        if drawn.tag == "BPMNShape" and any(bounds[2:]):  # Bizagi hides a pool by its size
             place: dict[str, Any] = {"bounds": bounds}
         elif len(corners) > 1 and all(corners):
             place = {"points": [number for corner in corners for number in corner]}

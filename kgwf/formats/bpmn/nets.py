@@ -76,13 +76,18 @@ class Net:
 
     def endless(self) -> list[Node]:
         """Return the nodes from which no way leads to the end."""
-        nodes, before = self.nodes(), defaultdict(list)
-        for node in nodes:
+        nodes = self.nodes()
+        last = (n for n in nodes if not n.exits or any(e.target is None for e in n.exits))
+        ending = self.leading_to(last)
+        return [node for node in nodes if node not in ending]
+
+    def leading_to(self, last: Iterable[Node]) -> set[Node]:
+        """Return these nodes, and those from which a way leads to one of them."""
+        before = defaultdict(list)
+        for node in self.nodes():
             for target in node.targets():
                 before[target].append(node)
-        last = (n for n in nodes if not n.exits or any(e.target is None for e in n.exits))
-        ending = set(_closure(last, before.__getitem__))
-        return [node for node in nodes if node not in ending]
+        return set(_closure(last, before.__getitem__))
 
 
 def _closure(first: Iterable[Node], following: Callable[[Node], list[Node]]) -> list[Node]:

@@ -8,6 +8,7 @@ from kgwf.formats.bpmn import (
     event_sub_processes,
     events,
     mappings,
+    races,
     scripts,
     starts,
     vendors,
@@ -81,6 +82,7 @@ class Scope:
                     event,
                     f"it compensates {brief(id)}, which is not beside it; name an activity that is",
                 )
+        races.separate(self.net)
         self.net.keep_dead_inputs(self._last.values())
         start = self.net.start
         if start.element is None and len(start.exits) == 1 and not start.terms:

@@ -151,3 +151,27 @@ def test_compensation_leaves_what_completes_after_it_began(bench):
 def test_an_event_that_does_not_act_as_drawn_gets_a_warning(bench, body, words):
     [warning] = read_bpmn(model(bench, body)).warnings
     assert words in warning.message
+
+
+def test_each_token_at_an_event_based_gateway_waits_for_itself(bench):
+    late = el("intermediateCatchEvent", "late", timer("timeDuration", "PT1H"))
+    body = RACE, late, el("intermediateCatchEvent", "stop", on("signal")), tasks("a b x y")
+    path = model(bench, *body, flows("a race late x", "b race stop y"))
+    bench.load(path, allow_unsound=True)
+    timed, stopped = bench.again("p"), bench.again("p")
+    do(timed, "a", "b")
+    bench.clock.advance(timedelta(hours=1))
+    bench.engine.run()
+    do(stopped, "a", "b")
+    bench.engine.signal("stop")
+    assert (todo(timed), todo(stopped)) == (["x", "x"], ["y", "y"])
+
+
+def test_an_event_based_gateway_between_a_split_and_a_join_is_sound(bench):
+    waits = (el("intermediateCatchEvent", id, on("message")) for id in "mn")
+    gates = el("parallelGateway", "split"), el("parallelGateway", "join"), RACE
+    rows = flows("split a join race m z", "split b join", "race n z")
+    run = bench.launch(model(bench, *gates, *waits, tasks("a b z"), rows))
+    do(run, "a", "b")
+    bench.engine.send("n", run.id)
+    assert todo(run) == ["z"]
