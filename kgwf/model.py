@@ -131,6 +131,8 @@ class Awaits:
     message: str  # empty where it is a signal
     key: Expression | None = None
     signal: str | None = None
+    by_case: bool = False  # wf:byCase: the case's id is a key too
+    payload: str | None = None  # wf:payload: the output that gets all of the message's data
 
 
 @dataclass(frozen=True)
@@ -143,6 +145,7 @@ class Start:
     catch_up: bool = False
     select: Select | None = field(default=None, compare=False)
     into: str | None = None  # wf:into: the variable that gets `text`
+    payload: str | None = None  # wf:payload: the variable that gets all of the message's data
 
 
 @dataclass(frozen=True)

@@ -2,9 +2,11 @@
 
 import json
 import logging
+import re
 from datetime import date, datetime, time
 from decimal import Decimal
 from enum import Enum
+from heapq import merge
 from itertools import takewhile
 from typing import Any
 from uuid import UUID
@@ -26,7 +28,9 @@ from kgwf.runtime.flow.settle import settle
 from kgwf.runtime.step import Step
 from kgwf.values import Iri, lexical, sparql_text
 from kgwf.values.datatypes import canonical
-from kgwf.vocab import MESSAGE_GRAPH
+from kgwf.vocab import CASE, MESSAGE_GRAPH
+
+_CASE_ID = re.compile("[0-9a-f]{16}")
 
 
 def catch_up(core: Core, message: str, key: Key) -> None:
@@ -93,6 +97,18 @@ def find_waiter(transaction: Transaction, message: str, key: Key) -> tuple[Case,
                 passed = entry
         elif case_id_of(entry[1]) not in core.broken:
             core.set_aside(case_id_of(entry[1]), LookupError("only parts of it are left"))
+    return _waiter_in_case(transaction, message, key.text)
+
+
+def _waiter_in_case(
+    transaction: Transaction, message: str, id: str
+) -> tuple[Case, Activity] | None:
+    """Find a task with wf:byCase that waits under another key, in the case that has this id."""
+    for case in transaction.core.sound_cases([CASE + id] if _CASE_ID.fullmatch(id) else []):
+        transaction.fire_overdue(case)
+        for activity in filter(decide.answers_to_case, case.activities.values()):
+            if activity.facts["awaiting"].partition("\n")[0] == message:
+                return case, activity
     return None
 
 
@@ -105,7 +121,7 @@ def deliver_kept(transaction: Transaction, step: Step) -> None:
     for added, fact, address, _, iri in step.case.postings:  # it grows as messages are received
         activity = step.case.activities.get(iri) if added and fact == "awaiting" else None
         if activity and activity.facts.get("awaiting") == address:
-            _deliver(transaction, step, activity, address)
+            _deliver(transaction, step, activity)
 
 
 def deliver_again(transaction: Transaction, step: Step, iri: Iri) -> None:
@@ -115,11 +131,12 @@ def deliver_again(transaction: Transaction, step: Step, iri: Iri) -> None:
     """
     activity = step.case.activities.get(iri)
     if activity and "awaiting" in activity.facts:
-        _deliver(transaction, step, activity, activity.facts["awaiting"])
+        _deliver(transaction, step, activity)
 
 
-def _deliver(transaction: Transaction, step: Step, activity: Activity, address: str) -> None:
-    for _, iri in transaction.core.indexes.find("keptFor", address):
+def _deliver(transaction: Transaction, step: Step, activity: Activity) -> None:
+    indexes, addresses = transaction.core.indexes, decide.addresses(step, activity)
+    for _, iri in merge(*(indexes.find("keptFor", address) for address in addresses)):
         facts = transaction.records.get(MESSAGE_GRAPH, iri)
         if facts["keptUntil"] <= step.now:
             expiry.drop(transaction, MESSAGE_GRAPH, iri)

@@ -67,7 +67,8 @@ def _launched_before(
         event = read_event(first, said[first], {})
     spec = core.specs(event.facts["version"])
     before = scopes.defaults(spec.root.variables)
-    marked = dict.fromkeys(start.into for start in spec.starts if start.into)  # no one gave these
+    added = (name for start in spec.starts for name in (start.into, start.payload))
+    marked = dict.fromkeys(filter(None, added))  # no one gave these
     try:
         given = {**decide.launch_data(spec, data), **marked}
         same = _terms(before, given) == _terms(before, {**event.given, **marked})

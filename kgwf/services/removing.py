@@ -86,6 +86,8 @@ def _awaited(transaction: Transaction, record: Record) -> Iterator[tuple[str, Va
             return
         world = Step(case, transaction.core, 0, transaction.now).world(case.root)
         for task in (task for net in case.spec.nets.values() for task in net.tasks.values()):
+            if task.awaits and task.awaits.by_case:
+                yield task.awaits.message, case.id
             if task.awaits and task.awaits.key:
                 with suppress(KgwfError):
                     key = task.awaits.key.evaluate(case.root.data, world)

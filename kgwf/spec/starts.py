@@ -29,6 +29,9 @@ def starts_of(workflow: Node, spec: Spec, view: View) -> tuple[Start, ...]:
         if into := node.get("into", as_text):
             replace(view, variables=spec.root.variables).require(node, "into", into)
             start = replace(start, into=into)
+        if payload := node.get("payload", as_text):
+            replace(view, variables=spec.root.variables).require(node, "payload", payload)
+            start = replace(start, payload=payload)
         if start.kind in (*schedules.KINDS, "select"):
             _check_data(node, start.select.columns if start.select else (), spec)
         if found.setdefault((start.kind, start.text, start.time_zone), start) != start:

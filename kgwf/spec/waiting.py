@@ -11,7 +11,7 @@ from kgwf.model import Awaits, Calendar, Task, Timer
 from kgwf.spec.data import moment
 from kgwf.spec.durations import AS_WRITTEN, has_hours
 from kgwf.spec.expression_types import DEADLINE
-from kgwf.spec.graph import Node, as_duration, as_text
+from kgwf.spec.graph import Node, as_duration, as_flag, as_text
 from kgwf.spec.net_structure import Layout, after_delay, is_delay, normal_targets
 from kgwf.spec.schedules import NextTime, schedule_of
 from kgwf.spec.starts import as_name
@@ -46,7 +46,11 @@ def with_waiting(task: Task, node: Node, layout: Layout, view: View) -> Task:
             part.get_or("message", as_text, ""),
             view.expression(part, "key"),
             part.get("signal", as_name),
+            part.get_or("byCase", as_flag, False),
+            part.get("payload", as_text),
         )
+        if awaits.payload and not task.gives(awaits.payload):
+            part.refuse("wf:payload names an output of its task; list it with wf:output too")
     timers = [(part, timer_of(part, view)) for part in node.parts("reminder")]
     reminders = {(part.rank(), _content(each), _spelling(part)): each for part, each in timers}
     in_order = tuple(reminders[key] for key in sorted(reminders))

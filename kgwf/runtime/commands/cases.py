@@ -43,7 +43,13 @@ def launch(
     root = step.case.root
     facts = step.by_actor({"version": Iri(step.case.spec.node), "keyedBy": key, **origin})
     for start in step.case.spec.starts if origin else ():
-        if start.into and (start.kind, start.text) == (origin["launchedOn"], origin["launchedFor"]):
+        if (start.kind, start.text) != (origin["launchedOn"], origin["launchedFor"]):
+            continue
+        if name := start.payload:
+            declared = {name: step.case.spec.root.variables.get(name)}
+            whole = data.checked({name: dict(values)}, declared, "the message", "variable")
+            values = {**whole, **values}
+        if start.into:
             values = {**values, start.into: start.text}
     if at and at > step.now:
         step.emit("CaseScheduled", root, facts, values)

@@ -23,10 +23,23 @@ def address(message: str, key: str | None) -> str:
     return f"{message}\n{key or ''}"
 
 
+def answers_to_case(activity: Activity) -> bool:
+    """Whether the activity is waiting for a message that may have its case's id as the key."""
+    awaits = activity.task.awaits if "awaiting" in activity.facts else None
+    return awaits is not None and awaits.by_case
+
+
+def addresses(step: Step, activity: Activity) -> list[str]:
+    """List the addresses of the messages that a waiting activity takes."""
+    own: str = activity.facts["awaiting"]
+    by_case = address(own.partition("\n")[0], step.case.id)
+    return [own, by_case] if answers_to_case(activity) and by_case != own else [own]
+
+
 def takes(step: Step, activity: Activity, key: Key) -> bool:
     """Whether the activity waits for this key. The key must be of the same `family` as its own."""
     awaited = activity.facts["address"].partition("\n")[2]
-    if awaited in key:
+    if awaited in key or (answers_to_case(activity) and step.case.id in key):
         return True
     try:
         held = from_text(awaited, _key_type(step, activity))
@@ -56,6 +69,8 @@ def receive(step: Step, activity: Activity, content: Mapping[str, Any] | None) -
     """Deliver a message, whose data become the task's outputs."""
     message, _, key = activity.facts["address"].partition("\n")
     facts: EventFacts = {"messageName": message, "messageKey": key or None}
+    if activity.task.awaits and (name := activity.task.awaits.payload):
+        content = {name: dict(content or {}), **(content or {})}
     take(step, activity, content, "MessageReceived", facts)
 
 

@@ -8,7 +8,8 @@ from kgwf.case.events import Writes, usual_tokens
 from kgwf.case.parts import ENABLED, INCIDENT, Activity
 from kgwf.case.plans import plan_of
 from kgwf.errors import ConflictError, ExpressionError
-from kgwf.model import START, Moment, Task, Timer
+from kgwf.expressions.budget import OverrunError
+from kgwf.model import START, Awaits, Moment, Task, Timer
 from kgwf.names import EventFacts, EventType, Purpose
 from kgwf.net.firing import rule_of
 from kgwf.runtime.evaluate import addressees, data
@@ -17,7 +18,7 @@ from kgwf.runtime.flow.cancelling import tokens_moved
 from kgwf.runtime.flow.retiming import Slot
 from kgwf.runtime.incidents import close_incidents, open_incident
 from kgwf.runtime.step import Step, timer_of
-from kgwf.values import Iri, Json, lexical
+from kgwf.values import Iri, Json, Value, lexical
 from kgwf.values.datatypes import coerce
 from kgwf.vocab import XSD
 
@@ -165,13 +166,24 @@ def _await_message(step: Step, activity: Activity) -> None:
         step.emit("SignalAwaited", activity, {"signalName": awaits.signal})
         return
     facts: EventFacts = {"messageName": awaits.message}
-    if awaits.key:
+    if awaits.key or awaits.by_case:
         with data.explained("the message's key", awaits.key):
-            key = data.evaluate(step, activity, awaits.key)
-            if key is None:
-                raise ValueError("the variable is unset")
-        facts["messageKey"] = str(lexical(key))
+            facts["messageKey"] = str(lexical(_key(step, activity, awaits)))
     step.emit("MessageAwaited", activity, facts)
+
+
+def _key(step: Step, activity: Activity, awaits: Awaits) -> Value:
+    try:
+        key = data.evaluate(step, activity, awaits.key) if awaits.key else None
+    except ExpressionError as error:
+        if not awaits.by_case or isinstance(error, OverrunError):
+            raise
+        key = None
+    if key is None and awaits.by_case:
+        key = step.case.root.facts.get("launchKey", step.case.id)
+    if key is None:
+        raise ValueError("the variable is unset")
+    return key
 
 
 def start(step: Step, activity: Activity, facts: EventFacts | None = None) -> None:

@@ -47,7 +47,7 @@ def open_names(spec: Spec) -> list[str]:
                 *(flow.guard for flow in task.flows),
                 task.priority,
                 task.timer and task.timer.when,
-                task.awaits and task.awaits.key,
+                task.awaits and not task.awaits.by_case and task.awaits.key,
                 each and each.elements,
             ]
             read.update(_names(before) - own)
