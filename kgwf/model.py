@@ -272,8 +272,9 @@ class Task:
 
     compensates_in: str | None = None  # the net of those tasks, if it is one around this task's
     nested_undo: bool = False  # wf:nestedUndo, on its workflow
-    raises: str | None = None  # wf:raises: the code of an error
-    escalates: str | None = None  # wf:escalates: the code of an escalation
+    raises: str | Expression | None = None  # wf:raises: the code of an error
+    escalates: str | Expression | None = None  # wf:escalates: the code of an escalation
+    launches: str | None = None  # wf:launches: the name of a workflow
     escalation_routes: tuple[EscalationRoute, ...] = ()  # the one without a code last
 
     concurrent: bool = False  # wf:concurrent: each token gets an activity, which takes it at once
@@ -281,6 +282,7 @@ class Task:
     structural: bool = False  # wf:structural: its OR-join looks only at the paths of the net
     undeclared: bool = False  # wf:undeclared, on its workflow
     calls: bool = False  # wf:calls: `subnet` names a workflow, which is looked up when it starts
+    callee: Expression | None = None  # computes that name; `subnet` then has its text
     returns_all: bool = False  # its outputs are all the variables of the workflow that it calls
 
     staffing: Staffing | None = None
@@ -313,7 +315,7 @@ class Task:
         return (
             self.routing
             and self.compensates is None
-            and not (self.raises or self.escalates)
+            and not (self.raises or self.escalates or self.launches)
             and not (self.for_each or self.undo or self.update or self.commits or self.throws)
         )
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from kgwf.case.parts import TIMER, Activity, Part
-from kgwf.case.spec_tables import layout_of
+from kgwf.case.spec_tables import layout_of, spec_node
 from kgwf.case.state import Case
 from kgwf.model import Net, Place, Spec, Task
 from kgwf.values import Iri
@@ -46,6 +46,17 @@ class Counterparts:
         return (same or before)[0] if same or len(before) == 1 else None
 
 
+def own_parts(case: Case) -> list[Part]:
+    """List the parts that a migration moves. Those of a called workflow stay on its version."""
+
+    def is_own(part: Part) -> bool:
+        if isinstance(part, Activity):
+            return part.scope.home is case.root
+        return not part.task or spec_node(part.task.node) == case.spec.node
+
+    return list(filter(is_own, case.parts()))
+
+
 def rebind(
     case: Case, spec: Spec, renames: Mapping[str, str], timers: Mapping[str, int | None]
 ) -> None:
@@ -62,20 +73,24 @@ def rebind(
             case.put(case.timers[Iri(id)], "index", index)
     case.put(case.root, "spec", Iri(spec.node))
     case.put(case.root, "workflow", Iri(spec.root.iri))
-    for part in list(case.parts()):
+    for part in own_parts(case):
         _revise(case, part, find)
-    for part in case.parts():
+    for part in own_parts(case):
         case.redraft(part)
         if part.task:
             part.task = find.task(part.task)
     for activity in case.activities.values():
         if activity.task:
             activity.locate()
-        if activity.net:
+        if activity.net and activity.home is case.root:
             _rebind_scope(activity, activity.net, find)
         elif activity is case.root:
             _rebind_data(activity, case.spec.root, spec.root)
     case.spec, case.layout = spec, layout_of(spec)
+    called = {spec_node(part.task.node) for part in case.parts() if part.task}
+    called |= {each.facts["runs"] for each in case.activities.values() if "runs" in each.facts}
+    for node in called - {spec.node}:
+        case.layout.adopt(case.specs(node))
     for activity in case.activities.values():
         case.put(activity, "readyFor", None)  # its handler may be gone
 

@@ -40,6 +40,7 @@ class Step:
         # Activities that may now go on; for a scope, with the tasks to ask about.
         self.touched: dict[Activity, set[str]] = {}
         self.thrown: list[str] = []  # signals that its optional tasks have yet to hear
+        self.launches: list[tuple[str, Writes]] = []  # of wf:launches: each workflow and its data
         self.firings: Counter[tuple[Iri, str]] | None = None
         self.firing_since = 0.0  # by the system's monotonic clock
         self.runaway: str | None = None  # why nothing more may fire by itself

@@ -55,6 +55,7 @@ def _react_to_all(transaction: Transaction, step: Step) -> None:
             watching.review(transaction.core, step)
         if seen == len(events):
             break
+    due.queue_launches(transaction, step)
     breakers.count_outcomes(transaction, step)
 
 

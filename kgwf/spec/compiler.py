@@ -8,7 +8,7 @@ from pyoxigraph import Literal
 from kgwf.errors import Problem
 from kgwf.model import Net, Spec, Task, Variable
 from kgwf.spec import routing
-from kgwf.spec.data import check_call, check_results, own_names, with_data
+from kgwf.spec.data import check_call, check_results, name_or_value, own_names, with_data
 from kgwf.spec.failure import with_failure
 from kgwf.spec.graph import Finding, Node, as_flag, as_term, as_text, by_name, quoted
 from kgwf.spec.inputs import inputs_of
@@ -184,7 +184,11 @@ def _as_diagram(value: Node | Literal) -> str:
 
 
 def _task(node: Node, layout: Layout, view: View, workflow: Node) -> Task:
-    subnet, called = node.part("subnet"), node.get("calls", as_text)
+    subnet, callee = (
+        node.part("subnet"),
+        name_or_value(node, "calls", view.plus_names(*own_names(node))),
+    )
+    called = callee if isinstance(callee, str | None) else callee.text
     task = Task(
         name=node.name,
         iri=node.iri,
@@ -196,6 +200,8 @@ def _task(node: Node, layout: Layout, view: View, workflow: Node) -> Task:
         handler=node.get("handler", as_text),
         subnet=subnet.name if subnet else called,
         calls=called is not None,
+        callee=None if isinstance(callee, str) else callee,
+        launches=node.get("launches", as_text),
         nested_undo=workflow.get_or("nestedUndo", as_flag, False),
         returns_all=called is not None and view.any_name and not node.has("output"),
         undeclared=view.any_name,
@@ -215,4 +221,4 @@ def _task(node: Node, layout: Layout, view: View, workflow: Node) -> Task:
     task = with_knowledge(task, node, item_view)
     task = with_people(task, node, item_view)
     task = with_checks(task, node, layout, item_view, workflow)
-    return replace(with_failure(task, node, layout), rules=rules_of(node))
+    return replace(with_failure(task, node, layout, item_view), rules=rules_of(node))

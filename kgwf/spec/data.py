@@ -120,6 +120,13 @@ def _computed(
     return next((view.expression(part, "value", expected) for part in parts), None)
 
 
+def name_or_value(node: Node, term: str, view: View) -> str | Expression | None:
+    """Read a name in quotes, or the expression of `term [ wf:value "…" ]` that gives one."""
+    if any(isinstance(value, Node) for value in node.values(term)):
+        return _computed(node, term, view)
+    return node.get(term, as_text)
+
+
 def _bound(node: Node, term: str, view: View) -> int | Expression | None:
     if any(isinstance(value, Node) for value in node.values(term)):
         return _computed(node, term, view, WHOLE_NUMBER)

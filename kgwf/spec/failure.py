@@ -7,11 +7,13 @@ from datetime import timedelta
 from pyoxigraph import Literal
 
 from kgwf.model import Breaker, ErrorRoute, EscalationRoute, Retry, Task
+from kgwf.spec.data import name_or_value
 from kgwf.spec.graph import Node, as_duration, as_flag, as_integer, as_number, as_text, quoted
 from kgwf.spec.net_structure import NETS, TASKS, Layout, not_found, targets
+from kgwf.spec.variables import View
 
 
-def with_failure(task: Task, node: Node, layout: Layout) -> Task:
+def with_failure(task: Task, node: Node, layout: Layout, view: View) -> Task:
     retry, breaker, undo = node.part("retry"), node.part("breaker"), node.part("undo")
     if (
         task.routing
@@ -25,15 +27,15 @@ def with_failure(task: Task, node: Node, layout: Layout) -> Task:
         node.refuse(f"wf:attemptTimeout limits a call of a handler; {remedy}", "attemptTimeout")
     if node.has("onEscalation") and not task.subnet:
         node.refuse("an escalation comes from within a sub-net; put wf:onEscalation on its caller")
-    if node.has("raises") and (node.has("set") or node.has("escalates")):
+    if node.has("raises") and any(map(node.has, ("set", "escalates", "launches"))):
         node.refuse("a task that raises an error does nothing else; put wf:raises on its own task")
     outer = next(
         (n for n in node.parts("compensates") if n.is_a(*NETS) and n is not layout.net), None
     )
     return replace(
         task,
-        raises=node.get("raises", as_text),
-        escalates=node.get("escalates", as_text),
+        raises=name_or_value(node, "raises", view),
+        escalates=name_or_value(node, "escalates", view),
         escalation_routes=_escalation_routes(node, layout),
         compensates_in=outer.name if outer else None,
         retry=_retry(retry) if retry else None,

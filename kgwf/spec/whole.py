@@ -62,7 +62,7 @@ def launched(drafts: Mapping[Node, Compiled], worklets: set[Node]) -> list[Node]
     """Return the workflows that no other calls, or all if they call one another."""
     called = worklets | {layout.net for draft in drafts.values() for layout in draft.layouts[1:]}
     tasks = (t for d in drafts.values() for net in d.spec.nets.values() for t in net.tasks.values())
-    named = {task.subnet for task in tasks if task.calls}
+    named = {task.subnet if task.calls else task.launches for task in tasks}
     return [w for w in drafts if w not in called and w.name not in named] or list(drafts)
 
 

@@ -209,10 +209,9 @@ def _details(task: Task) -> Iterator[str]:
         yield f"awaits signal {signal}" if signal else f"awaits {task.awaits.message}"
     if task.throws:
         yield f"throws signal {task.throws}"
-    if task.raises:
-        yield f"raises {task.raises}"
-    if task.escalates:
-        yield f"escalates {task.escalates}"
+    for verb in ("raises", "escalates", "launches"):
+        if what := getattr(task, verb):
+            yield f"{verb} {getattr(what, 'text', what)}"
     if task.optional:
         yield "optional"
     if task.timer and not task.timer.on_expiry:

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from kgwf.case import parts
 from kgwf.case.parts import ENABLED, Activity
-from kgwf.case.rebinding import Counterparts
+from kgwf.case.rebinding import Counterparts, own_parts
 from kgwf.case.state import Case
 from kgwf.errors import ExpressionError
 from kgwf.model import END, Net, Spec, Task
@@ -32,21 +32,21 @@ def misfit(case: Case, spec: Spec, renames: Mapping[str, str]) -> str | None:
         return "it is on that version already"
     if case.status not in (parts.RUNNING, parts.SCHEDULED):
         return f"it is {parts.word(case.status)}"
-    if any(activity.home is not case.root for activity in case.activities.values()):
-        return "a worklet is running in it, or a called workflow; migrate it when that has ended"
+    if any(a.net and "runs" in a.facts and not a.task.calls for a in case.activities.values()):
+        return "a worklet is running in it; migrate it when that has ended"
     reasons = "; ".join(dict.fromkeys(_misfits(case, Counterparts(spec, renames))))
     remedy = "; if a node has a new name, give that with `rename`" * (" has no " in reasons)
     return reasons + remedy or None
 
 
 def _misfits(case: Case, find: Counterparts) -> Iterator[str]:
-    for part in case.parts():
+    for part in own_parts(case):
         if part.task and not _can_be_dropped(part) and not _alike(part.task, find):
             lacks = "has no task" if find.task(part.task) is None else "changes the kind of"
             yield f"the new version {lacks} '{find.name(part.task.name)}', which is in use"
     for scope in case.activities.values():
         old = scope.net or (case.spec.root if scope is case.root else None)
-        if old is None:
+        if old is None or scope.home is not case.root:
             continue
         new = find.net(old.name)
         if new is None:
@@ -119,7 +119,7 @@ def _can_be_dropped(part: parts.Part) -> bool:
 
 def _alike(old: Task, find: Counterparts) -> bool:
     new = find.task(old)
-    subnet = old.subnet and find.name(old.subnet)
+    subnet = old.calls or (old.subnet and find.name(old.subnet))  # a call keeps its workflow
     return new is not None and (
         old.routing,
         subnet,
@@ -127,7 +127,7 @@ def _alike(old: Task, find: Counterparts) -> bool:
         old.compensates is None,
     ) == (
         new.routing,
-        new.subnet,
+        new.calls or new.subnet,
         bool(new.for_each),
         new.compensates is None,
     )
@@ -136,7 +136,11 @@ def _alike(old: Task, find: Counterparts) -> bool:
 def migrate(step: Step, spec: Spec, renames: Mapping[str, str]) -> None:
     """Move the case to another version. Items keep their ids and deadlines."""
     case, find = step.case, Counterparts(spec, renames)
-    for scope in [activity for activity in case.activities.values() if activity.net]:
+    for scope in [
+        activity
+        for activity in case.activities.values()
+        if activity.net and activity.home is case.root
+    ]:
         names = {find.name(a.task.name) for a in scope.by_task.values() if a.is_busy}
         for activity in [a for a in scope.by_task.values() if not a.is_busy]:
             if not _alike(activity.task, find) or find.name(activity.task.name) in names:
@@ -146,8 +150,8 @@ def migrate(step: Step, spec: Spec, renames: Mapping[str, str]) -> None:
     step.touched.clear()
     timings = {
         activity: retiming(activity, new, case.spec, spec)
-        for activity in case.activities.values()
-        if activity.task and (new := find.task(activity.task))
+        for activity in own_parts(case)
+        if isinstance(activity, Activity) and activity.task and (new := find.task(activity.task))
     }
     moved = {timer.id: to for timing in timings.values() for timer, to in timing.moved.items()}
     facts = step.by_actor(

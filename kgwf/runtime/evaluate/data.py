@@ -178,6 +178,18 @@ def evaluate(
     return expression.evaluate(values, step.world(activity.scope))
 
 
+def name_of(step: Step, activity: Activity, given: str | Expression, what: str, own: Writes) -> str:
+    """Return a name or a code that may be computed, with the activity's `own` values in view."""
+    if isinstance(given, str):
+        return given
+    with explained(what, given):
+        name = evaluate(step, activity, given, own)
+        name = str(name) if type(name) is int else name
+        if not (isinstance(name, str) and 0 < len(name) <= limits.NAME_CHARACTERS):
+            raise ValueError(f"it must be a text of 1 to {limits.NAME_CHARACTERS:,} characters")
+        return str(name)
+
+
 def computed_inputs(step: Step, activity: Activity) -> dict[str, Value | None]:
     task = activity.task
     inputs: dict[str, Value | None] = {}

@@ -57,13 +57,19 @@ def complete(
         facts |= {fact: activity.facts[fact] for fact in ("handles", "remaining")}
     # What stalled as it was skipped, or as its timer ran out, has done no work on resuming either.
     works = way is None and (done or (type == "FlowResumed" and "reason" not in activity.facts))
-    change = problem = None
+    change = problem = code = passed = None
     step.performer = performer
     try:
         if activity.in_flow and way is None:
             way = _choose_way(step, activity, outputs, facts)
         elif activity.is_instance and works:
             facts |= _result(step, activity, outputs)
+        if works and (thrown := task.raises or task.escalates):
+            code = data.name_of(step, activity, thrown, "the code", outputs)
+        if works and task.launches:
+            passed = scopes.copied_inputs(step.case, activity) | data.computed_inputs(
+                step, activity
+            )
         if (task.update or task.commits) and works and activity.kind != "instances":
             seen = data.overlaid(
                 data.as_completed(step, activity, outputs), way.assigned if way else {}
@@ -82,16 +88,18 @@ def complete(
         return
     if change:
         knowledge.record(step, activity, *change)
-    if task.raises and works:
+    if task.raises and code:
         step.emit(type, activity, facts | stalls, outputs)
-        reason = f"'{activity.path}' raised the error '{task.raises}'"
-        failures.escalate(step, activity, task.raises, reason, "route")
+        reason = f"'{activity.path}' raised the error '{code}'"
+        failures.escalate(step, activity, code, reason, "route")
         return
     leave(step, activity, type, facts, outputs, way)
     if task.throws and works:
         step.thrown.append(task.throws)
-    if task.escalates and works:
-        escalations.throw(step, activity, task.escalates)
+    if task.launches and passed is not None:
+        step.launches.append((task.launches, passed))
+    if code:
+        escalations.throw(step, activity, code)
 
 
 def _refuse(

@@ -8,6 +8,7 @@ from kgwf.case.events import Writes
 from kgwf.case.parts import INCIDENT, Activity
 from kgwf.errors import ExpressionError, NotFoundError
 from kgwf.model import Task
+from kgwf.runtime.evaluate import data
 from kgwf.runtime.flow import starting
 from kgwf.runtime.flow.completing import complete
 from kgwf.runtime.incidents import open_incident
@@ -57,9 +58,9 @@ def fire(step: Step, activity: Activity, outputs: Writes | None = None) -> None:
         return
     if activity.attached and activity.having(INCIDENT):
         return
-    if activity.task.calls and "runs" not in activity.facts and not _look_up(step, activity):
-        return
     try:
+        if activity.task.calls and "runs" not in activity.facts and not _look_up(step, activity):
+            return
         starting.start(step, activity)
     except ExpressionError as error:
         open_incident(step, activity, "expression", "prepare", str(error))
@@ -71,6 +72,10 @@ def fire(step: Step, activity: Activity, outputs: Writes | None = None) -> None:
 def _look_up(step: Step, activity: Activity) -> bool:
     """Bind a call to the current version of its workflow, or open an incident if it has none."""
     name = activity.task.subnet or ""
+    if callee := activity.task.callee:
+        name = data.name_of(
+            step, activity, callee, "wf:calls", data.computed_inputs(step, activity)
+        )
     try:
         called = step.host.workflow(name)
     except NotFoundError:

@@ -1,15 +1,19 @@
 """Makes the launches that are queued and spreads the signals, a few at a time."""
 
+import json
 from datetime import UTC, datetime
 from functools import partial
 from time import sleep
 
 from kgwf.case.events import Event
+from kgwf.core.codec import freeze
 from kgwf.core.core import Core, Transaction
 from kgwf.errors import StoreError
+from kgwf.model import Start
 from kgwf.runtime.step import Step
 from kgwf.services.starts import launches, rows, schedules, signals
 from kgwf.services.starts.chains import next_generation
+from kgwf.values import Json, to_python
 from kgwf.vocab import START_GRAPH
 
 AT_A_TIME = 50  # other commands wait for this many steps at most
@@ -127,3 +131,15 @@ def throw(transaction: Transaction, step: Step, event: Event, name: str) -> None
     }
     signals.record(transaction, facts)
     follow(transaction)
+
+
+def queue_launches(transaction: Transaction, step: Step) -> None:
+    """Queue the launches that the step's tasks have asked for by `wf:launches`."""
+    asked, step.launches = step.launches, []
+    for workflow, values in asked:
+        # Each value has been within the limit, so their sum is no reason to refuse the step.
+        content = json.dumps(freeze({name: to_python(value) for name, value in values.items()}))
+        facts = {"content": Json(content), "generation": next_generation(step)}
+        launches.request(transaction, workflow, Start("task", step.case.id), facts)
+    if asked:
+        follow(transaction)

@@ -96,7 +96,7 @@ def make(transaction: Transaction, iri: str, facts: Facts) -> views.Case:
     """Launch the case of a record on the current version, and remove the record."""
     core, workflow = transaction.core, facts["workflowName"]
     data = data_of(facts["content"]) if "content" in facts else {}
-    if facts["launchedOn"] == "signal":  # it is for many, and each takes what it knows
+    if facts["launchedOn"] in ("signal", "task"):  # the data are not for this workflow alone
         spec = core.specs.named(workflow)
         known = data if spec.root.undeclared and spec.inputs is None else spec.launch_variables
         data = {name: value for name, value in data.items() if name in known}
@@ -170,6 +170,8 @@ def incident_view(iri: str, facts: Facts) -> views.Incident:
         what += f" at {utc_text(facts['scheduledFor'])}"
     elif "messageKey" in facts:
         what += f" with the key {brief(facts['messageKey'])}"
+    elif kind == "task":
+        what = f"a task of case {text}"
     elif kind == "select" and "content" in facts:
         row = ", ".join(f"{name}={value}" for name, value in data_of(facts["content"]).items())
         what = f"the row {row:.300}"
