@@ -15,7 +15,7 @@ from kgwf.knowledge.changes import History
 from kgwf.knowledge.facts import subject_of
 from kgwf.store import Store
 from kgwf.values import Iri
-from kgwf.vocab import KNOWLEDGE, RDF, RDFS, SHARED, WF
+from kgwf.vocab import ACTOR, KNOWLEDGE, RDF, RDFS, SHARED, WF
 
 _SKOS = "http://www.w3.org/2004/02/skos/core#"
 # The properties that name a thing, the best first.
@@ -44,11 +44,13 @@ def in_language(texts: Mapping[str, str], languages: Sequence[str]) -> str | Non
 
 
 def label(core: Core, iri: str, languages: Sequence[str]) -> str | None:
-    """Return what the knowledge graph calls a thing, if anything."""
+    """Return what the knowledge graph calls a thing, or an actor's name, if there is one."""
     texts: dict[str, str] = {}
     for name in _NAMES:
         for text in _texts(core.store, iri, name):
             texts.setdefault(text.language or "", text.value)
+    if not texts and iri.startswith(ACTOR):
+        return core.actors.name(Iri(iri))
     return in_language(texts, languages)
 
 

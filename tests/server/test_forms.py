@@ -232,3 +232,14 @@ def test_a_refusal_names_no_command(served):
     assert "may not do that. It takes the right" in refused.text
     assert "an operator can resume it" in refused.text
     assert "`" not in refused.text
+
+
+def test_a_person_in_the_data_is_shown_by_name(served, bench):
+    turtle = """
+        :w a wf:Workflow ; wf:start :decide .
+        :decide a wf:Task ; wf:next wf:end ;
+            wf:input [ wf:name "requester" ; wf:value "?launcher" ] .
+    """
+    served.engine.load(bench.file(turtle))
+    served.engine.launch("w", actor="Zoë B")
+    assert "Requester Zoë B" in first_item(served, served.http("ann")).text
