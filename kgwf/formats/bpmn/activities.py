@@ -1,6 +1,6 @@
 """Translates the work of tasks and call activities."""
 
-from kgwf.formats.bpmn import events, mappings, scripts, vendors
+from kgwf.formats.bpmn import events, mappings, messages, scripts, vendors
 from kgwf.formats.bpmn.document import (
     Document,
     extension,
@@ -11,9 +11,8 @@ from kgwf.formats.bpmn.document import (
     own,
 )
 from kgwf.formats.bpmn.nets import NOTHING, Node, around
-from kgwf.formats.description import Description
+from kgwf.formats.description import Description, Term
 from kgwf.formats.xml import Element
-from kgwf.text import brief
 
 _FOR_PEOPLE = ("task", "userTask", "manualTask")
 
@@ -38,6 +37,9 @@ def work_of(document: Document, element: Element, lane: str, asked: list[str]) -
         )
     else:
         node.terms += [("handler", handler or node.name), *vendors.retry(document, element)]
+    if element.tag == "sendTask":
+        node.terms += messages.payload(document, element, element)
+        node.terms += messages.sent(document, element, element)
     result = own(element, "resultVariable") or own(element, "resultVariableName")
     results = [result, *(get(each, "resultVariable") for each in extensions(element))]
     names = [*mappings.form_fields(element), *filter(None, results), *asked]
@@ -57,19 +59,19 @@ def with_data(document: Document, element: Element, work: Node) -> Node:
     return scripts.around_work(document, element, work) if scripts.on_instances(element) else work
 
 
-def _called(document: Document, element: Element) -> str | None:
+def _called(document: Document, element: Element) -> "Term | None":
     """Return the process that a call activity names. Without one, it is a work item."""
     zeebe = extension(element, "calledElement")
     name = get(zeebe, "processId") or get(element, "calledElement")
     target = document.find(name)
-    if is_expression(name):
-        document.refuse(element, f"it computes what it calls, by {brief(name)}; name one process")
-    elif not name:
+    if not name:
         document.warn(element, "it names no process, so it is a work item; name one")
     if not name or (target and target.tag.startswith("global")):
         return None
     if get(zeebe, "bindingType") not in ("", "latest") or own(element, "calledElementVersion"):
         document.warn(element, "it calls the version that is current; load the one that is meant")
+    if is_expression(name):
+        return events.computed(document, element, "called element", name)
     return name.rpartition(":")[2]
 
 

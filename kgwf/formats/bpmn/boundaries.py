@@ -8,7 +8,7 @@ from collections.abc import Container
 
 from kgwf.formats.bpmn import events, timers
 from kgwf.formats.bpmn.document import Document, flag
-from kgwf.formats.bpmn.nets import Node, around
+from kgwf.formats.bpmn.nets import Net, Node, around
 from kgwf.formats.description import Description
 from kgwf.formats.xml import Element
 
@@ -20,9 +20,9 @@ def attach(document: Document, work: Node, boundaries: list[tuple[Element, Node]
         for event, node in boundaries
         for kind, definition in events.definitions(document, event)
     ]
-    for event, _ in boundaries:
-        if flag(event, "parallelMultiple") and len(events.definitions(document, event)) > 1:
-            document.refuse(event, "it waits for several triggers together; use an event for each")
+    for event, _, kind, _ in triggers:
+        if events.needs_all(document, event) and kind not in events.WAITS:
+            document.refuse(event, f"its {kind} cannot wait for other triggers; give it an event")
     waits = [trigger for trigger in triggers if trigger[2] in events.WAITS]
     has_inside = work.subnet is not None or work.has("calls")
     if len(waits) == 1 and _is_deadline(work, waits[0][0], *waits[0][2:]):
@@ -66,11 +66,17 @@ def _beside(
     assert outer.subnet is not None
     for number, (event, node, kind, definition) in enumerate(waits, 1):
         interrupts = flag(event, "cancelActivity", True)
+        together = events.needs_all(document, event)
+        if together and node.name + ".wait" in outer.escalations:
+            continue
         name = f"{node.name}.wait{number if node.name + '.wait' in outer.escalations else ''}"
         said: Description = [("escalates", name)]
-        listener = start.then(Node(name, terms=said))
-        trigger = event, kind, definition
-        events.listen(document, listener, trigger, outer.subnet.terms, again=not interrupts)
+        listener, trigger = Node(name, terms=said), (event, kind, definition)
+        if together:
+            listener = events.listen_to_all(document, listener, event, again=not interrupts)
+        else:
+            events.listen(document, listener, trigger, outer.subnet.terms, again=not interrupts)
+        start.then(listener)
         outer.escalations[name] = node, interrupts
     return outer
 
@@ -79,7 +85,8 @@ def catch_errors(flow: list[Node], code: str | None, start: Node) -> None:
     """Lead the errors that no boundary event catches to the start of an event sub-process."""
     for node in flow:
         raised = dict(node.terms).get("raises")
-        if (node.kind == "Task" or (raised and code in (raised, None))) and None not in node.errors:
+        may_raise = isinstance(raised, list) or (raised and code in (raised, None))
+        if (node.kind == "Task" or may_raise) and None not in node.errors:
             node.errors.setdefault(code, start)
 
 
@@ -87,7 +94,12 @@ def catch_escalations(flow: list[Node], code: str | None, start: Node) -> None:
     """Do the same for escalations. One that is thrown in this very net just flows there."""
     for node in flow:
         thrown = dict(node.terms).get("escalates")
-        if thrown and code in (thrown, None) and node.element:
+        if isinstance(thrown, list):  # only a route can tell whether a computed code is this one
+            node.terms.remove(("escalates", thrown))
+            thrower = Node(f"{node.name}.throw", terms=[("escalates", thrown)])
+            node.kind, node.subnet = "Task", Net(f"{node.name}.thrown", thrower, suffix=".net")
+            node.escalations[code] = start, start.cancels_all
+        elif thrown and code in (thrown, None) and node.element:
             node.terms.remove(("escalates", thrown))
             node.exits = [] if start.cancels_all else node.exits
             node.then(start)

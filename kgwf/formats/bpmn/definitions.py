@@ -11,6 +11,7 @@ from kgwf.formats.bpmn.document import SUB_PROCESSES, Document, flag, get, label
 from kgwf.formats.bpmn.findings import reworded
 from kgwf.formats.bpmn.nets import Net, Writer, within
 from kgwf.formats.bpmn.scopes import Scope, flow_nodes
+from kgwf.formats.description import Description
 from kgwf.formats.xml import Element, read_xml, reading
 from kgwf.spec.source import Source
 from kgwf.vocab import PREFIXES, segment
@@ -34,6 +35,7 @@ def read_bpmn(path: str | PathLike[str]) -> Source:
     # The first that no other calls is the main one.
     processes.sort(key=lambda process: not flag(process, "isExecutable"))
     workflows = [_workflow(document, process) for process in processes]
+    workflows += [sender for workflow in workflows for sender in _senders(document, workflow)]
     _raise_errors(document, path)
     for number, workflow in enumerate(workflows, 1):
         namespace = f"{_BASE}{segment(workflow.name)}#"
@@ -64,6 +66,25 @@ def _workflow(document: Document, process: Element) -> Net:
         if trapped := next((node.element for node in each.endless() if node.element), None):
             document.warn(trapped, "no way leads from here to an end; if one should, add it")
     return net
+
+
+def _senders(document: Document, workflow: Net) -> Iterator[Net]:
+    """Yield a workflow for each throw event that names a handler.
+
+    So the message is kept until a handler takes it, even if its thrower's case has ended by then.
+    """
+    for node in (node for _, nodes in within(workflow) for node in nodes):
+        if node.sends and (event := node.sends.element):
+            name = f"{workflow.name}.{node.name}"
+            node.terms.append(("launches", name))
+            document.warn(
+                event,
+                f"its handler runs in a case of '{name}', so the flow neither waits for it nor "
+                "gets its results; if it should, use a send task",
+            )
+            labels: Description = [("label", label_of(event))] * bool(label_of(event))
+            node.sends.terms += labels
+            yield Net(name, node.sends, list(labels))
 
 
 def _unused(document: Document, scope: Element, used: set[Element | None]) -> Iterator[Element]:

@@ -38,21 +38,26 @@ def add(
     if not found:
         return  # it is reported as never running
     event, definitions = found[0], events.definitions(document, found[0])
-    if len(found) > 1 or len(definitions) > 1:
-        document.refuse(handler, "it has several triggers; draw an event sub-process for each")
-    if not definitions or definitions[0][0] == "compensate":
+    if len(found) > 1:
+        document.refuse(handler, "it has several start events; draw an event sub-process for each")
+    definitions = [each for each in definitions if each[0] != "compensate"]
+    if not definitions:
         return
-    kind, definition = definitions[0]
-    node = events.node_for(event)
-    node.terms += mappings.outputs(document, event)
-    node.terms += mappings.published(document, event)
-    node.terms += events.caught(document, event, kind, definition)
-    interrupts = node.cancels_all = kind == "error" or flag(event, "isInterrupting", True)
-    node.then(work_of(handler))
-    if kind in ("error", "escalation"):
-        catch = boundaries.catch_errors if kind == "error" else boundaries.catch_escalations
-        catch(flow, events.code_of(document, kind, definition), node)
-    else:
-        trigger = event, kind, definition
-        events.listen(document, node, trigger, net.terms, again=not interrupts)
-        net.start.then(node)
+    work, together = work_of(handler), events.needs_all(document, event)
+    for number, (kind, definition) in enumerate(definitions[:1] if together else definitions, 1):
+        node = events.node_for(event)
+        node.name += f".{number}" * (number > 1)
+        node.terms += mappings.outputs(document, event)
+        node.terms += mappings.published(document, event)
+        node.terms += events.caught(document, event, kind, definition)
+        interrupts = node.cancels_all = kind == "error" or flag(event, "isInterrupting", True)
+        node.then(work)
+        if together:
+            net.start.then(events.listen_to_all(document, node, event, again=not interrupts))
+        elif kind in ("error", "escalation"):
+            catch = boundaries.catch_errors if kind == "error" else boundaries.catch_escalations
+            catch(flow, events.code_of(document, kind, definition), node)
+        else:
+            trigger = event, kind, definition
+            events.listen(document, node, trigger, net.terms, again=not interrupts)
+            net.start.then(node)

@@ -5,10 +5,9 @@ from collections.abc import Iterable
 
 from pyoxigraph import NamedNode
 
-from kgwf.formats.bpmn import mappings, timers, vendors
+from kgwf.formats.bpmn import mappings, messages, timers
 from kgwf.formats.bpmn.document import (
     Document,
-    extension,
     flag,
     get,
     is_expression,
@@ -17,12 +16,11 @@ from kgwf.formats.bpmn.document import (
     text,
 )
 from kgwf.formats.bpmn.nets import Exit, Net, Node, around
-from kgwf.formats.description import Description
+from kgwf.formats.description import Description, Term
 from kgwf.formats.xml import Element
-from kgwf.vocab import CASE, XSD
+from kgwf.vocab import XSD
 
 _SUFFIX = "EventDefinition"
-_CASE_ID = f"STRAFTER(STR(?case), {text(CASE)})"
 WAITS = ("message", "signal", "timer", "conditional")
 
 
@@ -77,18 +75,11 @@ def wait(
     elif kind == "signal":
         node.terms.append(("awaits", [("signal", name_of(document, event, kind, definition))]))
     elif kind == "message":
-        message = document.find(get(definition, "messageRef"))
-        key = get(message and extension(message, "subscription"), "correlationKey")
-        key = key or get(extension(event, "subscription"), "correlationKey")
-        if message:
-            vendors.report_unread(document, message)
-        if message and not key and _is_correlated(document, message):
-            document.warn(
-                event, "its correlation properties are not read; send with the case's id as key"
-            )
         name = name_of(document, event, kind, definition)
-        key = document.value(event, "correlation key", key) if key else _CASE_ID
-        node.terms.append(("awaits", [("message", name), ("key", key)]))
+        node.terms.append(
+            ("awaits", [("message", name), *messages.awaited(document, event, definition)])
+        )
+        node.terms += messages.received(document, event, definition)
     elif kind in WAITS:
         _stand_in(document, node, event, "time" if kind == "timer" else "condition")
     else:
@@ -104,12 +95,7 @@ def _stand_in(document: Document, node: Node, event: Element, lacking: str) -> N
         f"it does not say when it happens, so it waits for the message '{id}' with the case's id "
         f"as key; give it a {lacking}",
     )
-    node.terms.append(("awaits", [("message", id), ("key", _CASE_ID)]))
-
-
-def _is_correlated(document: Document, message: Element) -> bool:
-    found = document.root.all("correlationProperty/correlationPropertyRetrievalExpression")
-    return any(document.find(get(each, "messageRef")) is message for each in found)
+    node.terms.append(("awaits", [("message", id), ("byCase", True)]))
 
 
 def listen(
@@ -143,6 +129,25 @@ def listen(
     else:
         node.exits = node.exits or [Exit(None)]
         node.then(node)
+
+
+def listen_to_all(document: Document, node: Node, event: Element, *, again: bool) -> Node:
+    """Let a node fire once all triggers of an event have come. Return the node that begins that."""
+    first, found = Node(f"{node.name}.all_of"), definitions(document, event)
+    for number, (kind, definition) in enumerate(found, 1):
+        part = first.then(Node(f"{node.name}.{number}", terms=[("optional", True)]))
+        wait(document, part, event, kind, definition)
+        part.then(node)
+    node.join = "AND"
+    node.terms.append(("optional", True))
+    if again and any(kind in ("message", "signal") for kind, _ in found):
+        node.exits = node.exits or [Exit(None)]
+        node.then(first)
+    return first
+
+
+def needs_all(document: Document, event: Element) -> bool:
+    return flag(event, "parallelMultiple") and len(definitions(document, event)) > 1
 
 
 def counter(name: str) -> tuple[str, Description]:
@@ -180,6 +185,10 @@ def catch(document: Document, event: Element, *, raced: bool) -> Node:
 def caught(document: Document, event: Element, kind: str, definition: Element) -> Description:
     """Return the assignment by which a catching event notes the code that it has caught."""
     said: Description = []
+    if is_expression(code_of(document, kind, definition) or ""):
+        document.warn(
+            event, f"it catches only that very text as a code; give it a fixed {kind} code"
+        )
     if name := own(definition, kind + "CodeVariable"):
         if code := code_of(document, kind, definition):
             said.append(("set", [("name", name), ("value", text(code))]))
@@ -201,7 +210,7 @@ def throw(document: Document, event: Element, net: Net, scope: str) -> list[Node
     def fresh() -> Node:
         last = row[-1]
         busy = last.cancels_all or last.compensates
-        if busy or any(map(last.has, ("set", "throws", "raises", "escalates"))):
+        if busy or any(map(last.has, ("set", "throws", "raises", "escalates"))) or last.sends:
             row.append(last.then(Node(f"{row[0].name}.{len(row) + 1}")))
         return row[-1]
 
@@ -211,9 +220,8 @@ def throw(document: Document, event: Element, net: Net, scope: str) -> list[Node
             fresh().terms.append(("throws", name_of(document, event, kind, definition)))
         elif kind in ("error", "escalation"):
             code = code_of(document, kind, definition) or stand_in_code(document, kind, definition)
-            if is_expression(code):
-                document.refuse(event, f"its {kind} code is computed; write a fixed code")
-            fresh().terms.append(("raises" if kind == "error" else "escalates", code))
+            thrown = computed(document, event, f"{kind} code", code)
+            fresh().terms.append(("raises" if kind == "error" else "escalates", thrown))
         elif kind == "terminate":
             fresh().cancels_all = True
             if own(definition, "terminateAll") == "true":
@@ -227,11 +235,19 @@ def throw(document: Document, event: Element, net: Net, scope: str) -> list[Node
             if not flag(definition, "waitForCompletion", True):
                 document.warn(event, "the flow waits for the compensation all the same")
         elif kind == "message":
-            if vendors.handler_name(document, event) or vendors.handler_name(document, definition):
-                document.warn(event, "no handler is called here; to send it, use a send task")
+            if notes := messages.sent(document, event, definition):
+                fresh().terms += notes
+            if sender := messages.sender(document, event, definition):
+                fresh().sends = sender
+                row[-1].terms += messages.sender_inputs(document, event, definition)
         elif kind != "link":
             document.refuse(event, f"a {kind} event cannot be thrown; make it a catch event")
     return row
+
+
+def computed(document: Document, element: Element, what: str, source: str) -> Term:
+    """Return a name or a code as it is written, or else the expression that gives it."""
+    return [("value", document.value(element, what, source))] if is_expression(source) else source
 
 
 def cancellation(transaction: str) -> str:

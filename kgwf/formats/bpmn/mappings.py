@@ -39,7 +39,7 @@ def inputs(document: Document, element: Element) -> Description:
     found: _Found = {}
     for headers in extensions(element, "taskHeaders"):
         pairs = ((get(each, "key"), get(each, "value")) for each in headers.all("header"))
-        found["headers"] = _object({key: text(given) for key, given in pairs})
+        found["headers"] = as_object({key: text(given) for key, given in pairs})
     for field in extensions(element, "field"):
         source = get(field, "stringValue") or get(field, "expression")
         source = source or field.word("string") or field.word("expression")
@@ -174,7 +174,7 @@ def _parameter(document: Document, element: Element, name: str, holder: Element)
         return None
     if inner.tag == "list":
         return f"wf:list({', '.join(values)})"
-    return _object({get(e, "key"): v for e, v in zip(inner.children, values, strict=True)})
+    return as_object({get(e, "key"): v for e, v in zip(inner.children, values, strict=True)})
 
 
 def value(document: Document, element: Element, name: str, source: str) -> str | None:
@@ -243,5 +243,5 @@ def _may_fail(source: str) -> bool:
     return not copies and bool(_reads(source))
 
 
-def _object(members: dict[str, str]) -> str:
+def as_object(members: dict[str, str]) -> str:
     return f"wf:object({', '.join(f'{text(k)}, {v}' for k, v in members.items())})"

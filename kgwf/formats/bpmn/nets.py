@@ -42,6 +42,7 @@ class Node:
     undo: "Node | None" = None
     compensates: "tuple[Net, Node | None] | None" = None
     cancels_all: bool = False
+    sends: "Node | None" = None  # a task that it has done in a case of its own
 
     def then(self, target: "Node") -> "Node":
         self.exits.append(Exit(target))

@@ -1,7 +1,7 @@
 """Translates the start events of a process: what launches it, and where each launch begins."""
 
-from kgwf.formats.bpmn import events, timers
-from kgwf.formats.bpmn.document import Document, flag, label_of, text
+from kgwf.formats.bpmn import events, messages, timers
+from kgwf.formats.bpmn.document import Document, label_of, text
 from kgwf.formats.bpmn.nets import Exit, Net, Node
 from kgwf.formats.description import Description
 from kgwf.formats.xml import Element
@@ -12,10 +12,19 @@ _TRIGGER = "launchedBy"  # the variable that tells several start events apart
 def entry(document: Document, net: Net, starts: list[tuple[Element, Node]]) -> Node:
     """Give a workflow its wf:launchOn, and return the node at which each of its cases begins."""
     plain = [each for each in starts if not events.definitions(document, each[0])]
-    into: Description = [("into", _TRIGGER)] if len(starts) > 1 else []
+    tells = len(starts) > 1 or events.needs_all(document, starts[0][0])
+    into: Description = [("into", _TRIGGER)] if tells else []
     triggers: dict[str, Node] = {}  # by the text that a launch gives to _TRIGGER
-    for event, node in starts:
-        for trigger in _triggers(document, event):
+    for event, start in starts:
+        found = events.definitions(document, event)
+        notes = (messages.received(document, event, d) for kind, d in found if kind == "message")
+        start.terms += next(filter(None, notes), [])
+        for number, (definition, trigger) in enumerate(_triggers(document, event), 1):
+            node = start
+            if events.needs_all(document, event):
+                others = [each for each in found if each[1] is not definition]
+                node = _rest(document, event, f"{start.name}.{number}", others)
+                node.then(start)
             if triggers.setdefault(str(trigger[0][1]), node) is not node:
                 document.refuse(
                     event, "another start event has a trigger of the same name; join the two"
@@ -30,6 +39,14 @@ def entry(document: Document, net: Net, starts: list[tuple[Element, Node]]) -> N
     return Node(f"{net.name}.launched", split="XOR", exits=[*exits, Exit(by_hand, default=True)])
 
 
+def _rest(document: Document, event: Element, name: str, others: list[tuple[str, Element]]) -> Node:
+    """Return a task that waits for an event's other triggers, after one has launched the case."""
+    first = Node(f"{name}.start")
+    for number, (kind, definition) in enumerate(others, 1):
+        events.wait(document, first.then(Node(f"{name}.{number}")), event, kind, definition)
+    return Node(name, "Task", element=event, subnet=Net(f"{name}.rest", first, suffix=".net"))
+
+
 def _one_of(net: Net, starts: list[tuple[Element, Node]]) -> Node:
     if len(starts) == 1:
         return starts[0][1]
@@ -41,19 +58,17 @@ def _one_of(net: Net, starts: list[tuple[Element, Node]]) -> Node:
     return choice
 
 
-def _triggers(document: Document, event: Element) -> list[Description]:
-    found: list[Description] = []
-    definitions = events.definitions(document, event)
-    if flag(event, "parallelMultiple") and len(definitions) > 1:
-        document.refuse(
-            event, "it waits for several triggers together; start by one, and catch the others next"
-        )
-    for kind, definition in definitions:
+def _triggers(document: Document, event: Element) -> list[tuple[Element, Description]]:
+    """Return each definition of an event that can launch a case, with its wf:launchOn."""
+    found: list[tuple[Element, Description]] = []
+    for kind, definition in events.definitions(document, event):
         if kind in ("message", "signal"):
-            found.append([(kind, events.name_of(document, event, kind, definition))])
+            name = events.name_of(document, event, kind, definition)
+            payload = messages.payload_variable(document, definition)
+            found.append((definition, [(kind, name), *payload]))
         elif kind == "timer":
             try:
-                found.append(timers.schedule(document, definition))
+                found.append((definition, timers.schedule(document, definition)))
             except ValueError as error:
                 reason = (
                     str(error) if timers.written(definition)[1] else "give it a date or a cycle"

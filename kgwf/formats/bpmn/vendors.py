@@ -42,6 +42,9 @@ _KNOWN = frozenset(
         "formProperty",
         "field",
         "failedJobRetryTimeCycle",
+        "messagePayload",
+        "messageVariable",
+        "processVariableCorrelation",
         "preScript",
         "postScript",
         "serviceTaskOperator",
@@ -58,6 +61,7 @@ _KNOWN = frozenset(
     ]
 )
 _PASSING = ("in", "out", "field")  # which are not read within an event's definition
+_NAMED = ("message", "signal", "error", "escalation")
 _UNREAD_ATTRIBUTES = (
     "skipExpression",
     "dueDate",
@@ -73,12 +77,18 @@ _UNREAD_ATTRIBUTES = (
 def report_unread(document: Document, element: Element) -> None:
     """Warn of all that an element has which bears on a run, and is not translated."""
     inner = [e for e in element.children if e.tag.endswith(("EventDefinition", "Characteristics"))]
+    references = (get(e, f"{kind}Ref") for e in (element, *inner) for kind in _NAMED)
+    named = filter(None, map(document.find, filter(None, references)))
+    sends = element.tag in ("intermediateThrowEvent", "endEvent") and any(
+        handler_name(document, element) or handler_name(document, element, each)
+        for each in element.all("messageEventDefinition")
+    )
     unread = []
-    for part in (element, *inner):
-        tags = (each.tag for each in extensions(part))
+    for part in (element, *inner, *named):
+        tags = (each.tag for each in extensions(part) if not (sends and each.tag == "field"))
         unread += [tag for tag in tags if tag not in _KNOWN or (tag in _PASSING and part in inner)]
         unread += [name for name in _UNREAD_ATTRIBUTES if own(part, name)]
-    if element.tag.endswith("Event") and mappings.inputs(document, element):
+    if element.tag.endswith("Event") and not sends and mappings.inputs(document, element):
         unread.append("input mapping")
     specification = element.find("ioSpecification")
     if element.tag == "process" and specification and "spiff" in document.vendors:
@@ -107,8 +117,9 @@ def report_unread(document: Document, element: Element) -> None:
         )
 
 
-def handler_name(document: Document, element: Element) -> str:
+def handler_name(document: Document, owner: Element, part: Element | None = None) -> str:
     """Return the name that a tool's worker or delegate would go by, or "" if there is none."""
+    element = part or owner
     decision = extension(element, "calledDecisionId")
     names = (
         get(extension(element, "taskDefinition"), "type"),
@@ -124,8 +135,8 @@ def handler_name(document: Document, element: Element) -> str:
     )
     name = next(filter(None, names), "")
     if is_expression(name):
-        id = get(element, "id")
-        document.warn(element, f"{brief(name)} is not run; register a handler named '{id}'")
+        id = get(owner, "id")
+        document.warn(owner, f"{brief(name)} is not run; register a handler named '{id}'")
         return id
     return name
 

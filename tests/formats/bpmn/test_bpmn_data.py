@@ -159,14 +159,19 @@ MANY = "multiInstanceLoopCharacteristics"
         (el("endEvent", "e", on("signal", extended(IN))), "its in has no effect"),
         (el("endEvent", "e", extended(io({"a": "1"}))), "its input mapping has no effect"),
         (el("scriptTask", "e", camunda_resource="a.groovy"), "its script is in another file"),
-        (el("receiveTask", "e", messageRef="m"), "its correlation properties are not read"),
+        (el("receiveTask", "e", messageRef="m"), "of its message, cannot be translated"),
         (el("callActivity", "e", calledElement="q"), "all pass both ways"),
         (el("task", "e", el(MANY, "m", extended("<camunda:variableAggregation/>"))), "Aggregation"),
     ],
 )
 def test_what_is_not_translated_gets_a_warning(bench, element, warning):
     signal = el("signal", "own", name="own", camunda_scope="processInstance")
-    key = el("correlationPropertyRetrievalExpression", "read", messageRef="m")
+    key = el(
+        "correlationPropertyRetrievalExpression",
+        "read",
+        "<messagePath>/a/b</messagePath>",
+        messageRef="m",
+    )
     beside = signal + el("message", "m") + el("correlationProperty", "key", key)
     found = read_bpmn(model(bench, element, beside=beside)).warnings
     assert any(warning in str(each) for each in found)
