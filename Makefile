@@ -26,10 +26,15 @@ lint: .venv/.dev
 	$(BIN)/mypy --strict
 	$(BIN)/lint-imports
 
+# open_cases.py is run by hand: its million cases take half an hour and 20 GB of disk.
+BENCHMARKS = $(filter-out %/open_cases.py,$(sort $(wildcard benchmarks/[a-z]*.py)))
+
 # One miss does not keep the other benchmarks from running.
 bench: .venv/.bench
-	@status=0; for script in benchmarks/[!_]*.py; do \
-	    echo "== $$script"; $(BIN)/python $$script || status=1; \
+	@export KGWF_BENCH_STORES="$$(mktemp -d)"; trap 'rm -rf "$$KGWF_BENCH_STORES"' EXIT; \
+	trap 'exit 130' INT TERM; status=0; for script in $(BENCHMARKS); do \
+	    echo "== $$script"; began=$$(date +%s); $(BIN)/python $$script || status=1; \
+	    echo "-- $$(($$(date +%s) - began)) s"; \
 	done; exit $$status
 
 # The seeded tests, for much longer: most of an hour.

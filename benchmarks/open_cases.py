@@ -15,7 +15,7 @@ from _workloads import load
 
 from kgwf import Engine, ManualClock
 
-CASES, TARGET_MEGABYTES = 100_000, 1_000
+CASES, TARGET_MEGABYTES = 1_000_000, 1_000
 BATCH, TOLD_EVERY = 250, 50_000
 START = datetime(2030, 1, 7, tzinfo=UTC)
 WAYS = {

@@ -1,16 +1,15 @@
 """Each web page that lists or counts, among 100,000 cases, against that among 1,000.
 
-Usage: pages.py [CASES [FOLDER]]. It shares the stores in FOLDER with lists.py.
+Usage: pages.py [CASES [FOLDER]]. _orders.py explains them.
 """
 
 import sys
-import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 from time import perf_counter
 
 import httpx
-from lists import START, TARGET, build, report
+from _orders import START, report, small_and_large
 
 from kgwf import Engine, ManualClock
 from kgwf.server.lifecycle import listen, serving, url_of
@@ -56,15 +55,9 @@ def seconds(client: httpx.Client, address: str) -> float:
 
 
 def main() -> int:
-    sizes = (1_000, int(sys.argv[1]) if sys.argv[1:] else 100_000)
     missed = False
-    with tempfile.TemporaryDirectory() as temporary, ExitStack() as stack:
-        stores = [Path(sys.argv[2] if sys.argv[2:] else temporary, str(size)) for size in sizes]
-        for store, size in zip(stores, sizes, strict=True):
-            if not store.exists():
-                build(store, size)
+    with small_and_large() as stores, ExitStack() as stack:
         servers = [serve(stack, store) for store in stores]
-        print(f"{sizes[0]:,} and {sizes[1]:,} cases (target: a ratio of at most {TARGET:g})")
         for name, address in PAGES:
             rounds = [[seconds(each[name], address) for each in servers] for _ in range(7)]
             missed |= report(f"{READERS[name]}, {address}", rounds)

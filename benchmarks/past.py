@@ -1,6 +1,6 @@
 """Looking back in a long case and in a large store, against a short case and a small store.
 
-Usage: past.py [CASES [FOLDER]]. FOLDER is as for lists.py. Each run adds 100 cases to its stores.
+Usage: past.py [CASES [FOLDER]]. _orders.py explains them. Each run adds 100 cases to the stores.
 """
 
 import sys
@@ -12,8 +12,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from _orders import START, report, small_and_large
 from _workloads import load
-from lists import START, TARGET, build, report, seconds
+from lists import seconds
 from scaling import LOOP
 
 from kgwf import Engine, ManualClock
@@ -64,14 +65,12 @@ def add_recent(engine: Engine, clock: ManualClock) -> None:
         engine.fail(engine.items(case.id)[0].id, "Down")
 
 
-def in_a_store(folder: Path, sizes: tuple[int, int]) -> bool:
-    print(f"The last {RECENT} cases among {sizes[0]:,} and among {sizes[1]:,}")
+def in_a_store(stores: list[Path]) -> bool:
+    print(f"The last {RECENT} cases of each store")
     missed = False
     with ExitStack() as stack:
         engines = []
-        for size in sizes:
-            if not (store := folder / str(size)).exists():
-                build(store, size)
+        for store in stores:
             engines.append(stack.enter_context(Engine(store, clock := ManualClock(START))))
             add_recent(engines[-1], clock)
         for name in QUERIES:
@@ -81,11 +80,8 @@ def in_a_store(folder: Path, sizes: tuple[int, int]) -> bool:
 
 
 def main() -> int:
-    sizes = (1_000, int(sys.argv[1]) if sys.argv[1:] else 100_000)
-    print(f"Target: a ratio of at most {TARGET:g}")
-    with tempfile.TemporaryDirectory() as temporary:
-        stores = Path(sys.argv[2] if sys.argv[2:] else temporary)
-        return int(in_a_case(Path(temporary)) | in_a_store(stores, sizes))
+    with tempfile.TemporaryDirectory() as temporary, small_and_large() as stores:
+        return int(in_a_case(Path(temporary)) | in_a_store(stores))
 
 
 if __name__ == "__main__":

@@ -55,7 +55,7 @@ def main() -> int:
         engines = [stack.enter_context(Engine(Path(folder, str(size)))) for size in SIZES]
         for engine, size in zip(engines, SIZES, strict=True):
             fill(engine, Path(folder), size)
-            print(f"{size:,} items: {seconds(engine, 'clerk'):.2f} s once, to read the index")
+            print(f"{size:,} items: {seconds(engine, 'clerk'):.2f} s for the first page")
         for actor, situation in READERS.items():
             rounds = [[seconds(engine, actor) for engine in engines] for _ in range(101)]
             few, many = map(median, zip(*rounds, strict=True))
