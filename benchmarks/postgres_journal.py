@@ -5,6 +5,7 @@ medians, and exits 1 on a miss. Arguments: the rounds, and the open cases of the
 """
 
 import multiprocessing
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -79,7 +80,7 @@ def role(url: str, token: str) -> str | None:
 
 
 def take_over(cluster: Cluster, cases: int) -> bool:
-    """Kill a leader that has just committed, and wait for the next commit of a client."""
+    """Kill a leader as soon as its follower has started, and wait for a client's next commit."""
     journal, urls, servers = cluster.url(), [], []
     with tempfile.TemporaryDirectory() as folder, ExitStack() as cleanup:
         with Engine(Path(folder, "0"), journal=journal) as engine:
@@ -87,6 +88,7 @@ def take_over(cluster: Cluster, cases: int) -> bool:
             token = engine.add_token("admin", ["admin"]).secret
             for done in range(0, cases, 1_000):
                 engine.launch_many("invoice", [INVOICE] * min(cases - done, 1_000))
+        shutil.copytree(Path(folder, "0"), Path(folder, "1"))  # quicker than building it again
         for number in range(2):
             port = free_port()
             command = [sys.executable, "-m", "kgwf", "--store", f"{folder}/{number}", "serve"]
@@ -97,8 +99,7 @@ def take_over(cluster: Cluster, cases: int) -> bool:
             urls.append(f"http://127.0.0.1:{port}")
             began = time.perf_counter()
             soon(lambda: role(urls[-1], token), 1_800)
-        print(f"\n{cases:,} open cases: a follower starts in {time.perf_counter() - began:.0f} s")
-        time.sleep(1 + cases / 5_000)  # it reads its indexes
+        print(f"\n{cases:,} open cases: a follower restarts in {time.perf_counter() - began:.0f} s")
         with connect(urls, token) as client:
             item = client.items(client.launch("invoice", INVOICE).id)[0]
             began = time.perf_counter()

@@ -1,6 +1,6 @@
 """Keeps a follower's indexes up from the quads that change, so that taking over reads none anew."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 
 import pyoxigraph as ox
 
@@ -45,10 +45,10 @@ class MirroredIndexes(Indexes):
         super().forget()
         self._changed, self._cleared, self._noted = {}, set(), 0
 
-    def warm(self) -> bool:
+    def warm(self, but: Container[IndexedFact]) -> bool:
         """Read one index that has not been read yet, and tell whether there was one."""
         for fact in _FACTS.values():
-            if fact not in self._loaded:
+            if fact not in self._loaded and fact not in but:
                 self[fact]
                 return True
         return False

@@ -3,12 +3,12 @@
 import logging
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 
 from kgwf.case.parts import case_id_of
 from kgwf.core.core import Core
 from kgwf.core.mirrored_indexes import MirroredIndexes
-from kgwf.errors import KgwfError, UnavailableError
+from kgwf.errors import KgwfError, StoreError, UnavailableError
 from kgwf.store import Delta
 from kgwf.vocab import CASE, ENGINE_GRAPH, REQUEST_GRAPH, WF
 
@@ -23,6 +23,7 @@ class CoreCaches:
     def __init__(self, core: Core, ceased: Callable[[], None]) -> None:
         self._core, self._ceased = core, ceased
         self._indexes = core.indexes = MirroredIndexes(core.store)
+        self._has_tried = False  # to build the catalogue
 
     @contextmanager
     def guard(self, *, long: bool = False) -> Iterator[None]:
@@ -60,6 +61,7 @@ class CoreCaches:
 
     def forget(self, *, rebuilt: bool) -> None:
         core = self._core
+        self._has_tried = False
         core.cases.forget()
         core.broken.clear()
         self._indexes.forget()
@@ -80,9 +82,16 @@ class CoreCaches:
     def resume(self) -> None:
         self._core.resumed_at = self._core.now()
 
-    def warm(self) -> bool:
-        with self._core.lock:
-            return self._indexes.warm()
+    def warm(self, *, lists: bool) -> bool:
+        core = self._core
+        with core.lock:
+            if self._indexes.warm(but=() if core.max_open_cases is not None else ("open",)):
+                return True
+            if lists and not (core.catalogue.is_built or self._has_tried):
+                self._has_tried = True  # a list reports why it cannot be built
+                with suppress(StoreError):
+                    core.catalogue.ask(True, id)
+            return False
 
     def _wake(self) -> None:
         self._core.wake()

@@ -105,6 +105,7 @@ def serving(
     """
     keeper = getattr(engine._backend, "keeper", None)
     if keeper:
+        keeper.get_ready()
         advertise = advertise or _reachable(listener)
         hosts = [*hosts, urlsplit(advertise).hostname or ""]
     app = create_app(engine, hosts=hosts, pages=pages, provider=provider)

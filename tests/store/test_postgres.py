@@ -75,7 +75,7 @@ def ids(engine):
 
 def test_a_follower_keeps_its_indexes_and_takes_over_with_them(site, clock, monkeypatch):
     monkeypatch.setattr(knowledge_files, "STAGED_FACTS", 1)
-    leader, follower = site.leader(), site.open("follower")
+    leader, follower = site.leader(), site.open("follower", max_open_cases=9)
     indexes = follower._core.indexes
     soon(lambda: len(indexes._loaded) == len(INDEXED))
     cases = leader.launch_many("net", [{}] * 5)

@@ -54,8 +54,8 @@ class Caches(Protocol):
         """Note that work goes on after the loss of a leader or of the database."""
         return
 
-    def warm(self) -> bool:
-        """Read a part of what a leader needs, and tell whether there may be more."""
+    def warm(self, *, lists: bool) -> bool:
+        """Read a part of what a leader needs, also for `lists`. Tell whether there may be more."""
         return False
 
 
@@ -76,6 +76,10 @@ def read_mark(directory: Path) -> tuple[str, str] | None:
 
 def write_mark(directory: Path, store: str) -> None:
     replace_file(directory / COPY_MARK, f"{store} {uuid4().hex}\n".encode())
+
+
+def position_line(number: int, purges: int, hash: bytes) -> bytes:
+    return checked_line(f"{number} {purges} {hash.hex()}".encode())
 
 
 class LocalCopy(Store):
@@ -141,8 +145,8 @@ class LocalCopy(Store):
 
     def _note_position(self, *numbers: int) -> None:
         """Write down the hashes of the frames at which a crash may now leave the folder."""
-        known = [(n, self._hashes[n].hex()) for n in numbers if n in self._hashes]
-        lines = [checked_line(f"{n} {self._purges} {hash}".encode()) for n, hash in known]
+        known = [(n, self._hashes[n]) for n in numbers if n in self._hashes]
+        lines = [position_line(n, self._purges, hash) for n, hash in known]
         path = self.directory / POSITION
         with path.open("r+b" if path.exists() else "wb") as file:
             file.write(b"".join(lines).ljust(256, b"\n"))  # within a sector, so never torn

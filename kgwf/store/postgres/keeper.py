@@ -102,6 +102,11 @@ class Keeper:
     def _is_own(self, epoch: str) -> bool:
         return epoch == self._earlier or epoch.startswith(self._process)
 
+    def get_ready(self) -> None:
+        """Read what a leader needs, so that a takeover waits for none of it."""
+        while not self.store.leads and self.store.caches.warm(lists=True):
+            pass
+
     def announce(self, address: tuple[str, str] | None) -> None:
         """Tell the followers where this process serves, whenever it leads."""
         self._address = json.dumps(address) if address else ""
@@ -188,7 +193,7 @@ class Keeper:
             try:
                 if not self.is_current:
                     self._turn()
-                    busy = not store.leads and store.caches.warm()
+                    busy = not store.leads and store.caches.warm(lists=bool(self._address))
             except GoneError as error:
                 store.step_down(store.epoch, str(error))
                 self._note_away(error)

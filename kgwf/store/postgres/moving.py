@@ -12,13 +12,13 @@ from uuid import uuid4
 from kgwf import limits
 from kgwf.errors import ConflictError, NotFoundError, StoreError
 from kgwf.store.content import Content, FolderContent
-from kgwf.store.files import sync_folder
+from kgwf.store.files import replace_file, sync_folder
 from kgwf.store.folder import COPY_MARK
 from kgwf.store.generations import store_errors
 from kgwf.store.postgres import bases, tables
 from kgwf.store.postgres.connections import Connections
 from kgwf.store.postgres.content import DatabaseContent
-from kgwf.store.postgres.copy import POSITION, read_mark, write_mark
+from kgwf.store.postgres.copy import POSITION, position_line, read_mark, write_mark
 from kgwf.store.postgres.keeper import POLL_SECONDS, Keeper
 from kgwf.store.postgres.tables import DURABLY, Tables
 from kgwf.store.private import NAMES, FolderPrivate
@@ -40,6 +40,7 @@ def into_database(directory: Path, url: str, *, overwrite: bool) -> str:
     with closing(Connections(url)) as connections, _Leaving(directory) as store:
         tables.prepare(connections)
         old, mark = tables.find(connections), read_mark(directory)
+        position = b""  # after an interrupted move, the copy is built from the database
         if not (old and mark and old.id == mark[0]):
             if old and not overwrite:
                 raise ConflictError(
@@ -48,12 +49,14 @@ def into_database(directory: Path, url: str, *, overwrite: bool) -> str:
                 )
             if old and old.is_led:
                 raise _in_use(connections)
-            _upload(store, Tables(connections, uuid4().hex), old and old.id)
+            new = Tables(connections, uuid4().hex)
+            _upload(store, new, old and old.id)
+            position = position_line(store.last_commit, 0, new.id.encode())
         with store_errors(directory, "written"):
             shutil.rmtree(directory / "files", ignore_errors=True)  # erasure would not reach them
             for name in NAMES:
                 (directory / name).unlink(missing_ok=True)
-            (directory / POSITION).touch()
+            replace_file(directory / POSITION, position)
         return connections.shown
 
 
@@ -77,9 +80,10 @@ def _upload(store: Store, new: Tables, old: str | None) -> None:
             raise _in_use(connections)
         Tables(connections, old).delete()
     new.rows(
-        "INSERT INTO kgwf_stores (name, id, base, base_parts, base_bytes) "
-        f"SELECT %s, %s, %s, %s, %s WHERE {DURABLY} ON CONFLICT (id) DO NOTHING",
-        [connections.store, new.id, *base],
+        "INSERT INTO kgwf_stores "
+        "(name, id, base, base_parts, base_bytes, base_number, base_hash) "
+        f"SELECT %s, %s, %s, %s, %s, %s, %s WHERE {DURABLY} ON CONFLICT (id) DO NOTHING",
+        [connections.store, new.id, *base, store.last_commit, new.id.encode()],
     )
 
 
