@@ -263,9 +263,10 @@ def test_a_deposed_leader_commits_nothing_whatever_its_clock_says(site):
 def test_a_new_leader_waits_for_a_commit_that_is_under_way_and_has_it(site):
     leader = site.leader(lease=timedelta(hours=1))
     site.postgres.sql("UPDATE kgwf_stores SET expires = now() WHERE name = %s", site.name)
-    with leader._backend.keeper.tables.connections.using(2**25) as held:
+    connections = leader._backend.keeper.tables.connections
+    with connections.using(2**25) as held:
         held.execute("BEGIN")
-        leader._backend.keeper.tables.connections.insert = lambda *args: held.insert(*args[:3])
+        connections.insert = lambda *args: held.send(*args[:3]) or held.count()
         case, waits = leader.launch("net"), "SELECT 1 FROM pg_locks WHERE NOT granted"
         with ThreadPoolExecutor() as pool:
             opening = pool.submit(site.open, "follower")

@@ -4,13 +4,14 @@ import os
 import re
 import socket
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from time import monotonic
 from typing import Any
 from urllib.parse import unquote
 
 import psycopg
+from psycopg import generators
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq.abc import PGresult
 
@@ -38,19 +39,23 @@ class Connection(psycopg.Connection[tuple[Any, ...]]):
         if self.execute("SELECT pg_backend_pid()").fetchone() == (self.pgconn.backend_pid,):
             self.prepare_threshold, self._names = 2, {}
 
-    def insert(self, statement: bytes, types: Sequence[int], values: Sequence[bytes]) -> bool:
+    def send(self, statement: bytes, types: Sequence[int], values: Sequence[bytes]) -> None:
+        """Send a statement with binary values, and do not wait for its answer."""
         libpq, names, binary = self.pgconn, self._names, [1] * len(values)
         if names is None:
-            result = libpq.exec_params(statement, values, types, binary)
-        else:
-            if not (name := names.get(statement)):
-                name = b"kgwf_insert_%d" % len(names)
-                _check(libpq.prepare(name, statement, types))
-                names[statement] = name
-            result = libpq.exec_prepared(name, values, binary)
-        if result.status != _FINE:
+            return libpq.send_query_params(statement, values, types, binary)
+        if not (name := names.get(statement)):
+            name = b"kgwf_%d" % len(names)
+            _check(libpq.prepare(name, statement, types))
+            names[statement] = name
+        return libpq.send_query_prepared(name, values, binary)
+
+    def count(self) -> int:
+        """Wait for the answer, and give the number of rows that were written."""
+        results = self.wait(generators.execute(self.pgconn))
+        for result in results:
             _check(result)
-        return result.command_tuples == 1
+        return results[0].command_tuples or 0
 
 
 def _check(result: PGresult) -> None:
@@ -89,16 +94,25 @@ class Connections:
                 self._give_back(connection)
 
     def insert(
-        self, statement: bytes, types: Sequence[int], values: Sequence[bytes], size: int
+        self,
+        statement: bytes,
+        types: Sequence[int],
+        values: Sequence[bytes],
+        meanwhile: Callable[[], object],
     ) -> bool:
         """Run an INSERT with binary values, and tell whether it has added a row.
 
-        This is the way of each commit, so it goes straight to libpq.
+        This is the way of each commit, so it goes straight to libpq. While the database works, it
+        calls `meanwhile`.
         """
-        connection = None
+        connection, size = None, sum(map(len, values))
         try:
             connection = self._take(size)
-            return connection.insert(statement, types, values)
+            connection.send(statement, types, values)
+            self._drop(connection)  # as its time does not count
+            meanwhile()
+            self.extend(connection, size)
+            return connection.count() == 1
         except psycopg.errors.UniqueViolation:
             return False
         except psycopg.Error as error:

@@ -7,6 +7,7 @@ has not committed. Two files make it a copy: `.journal` names the store that it 
 
 import logging
 import shutil
+import threading
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, closing, nullcontext, suppress
 from pathlib import Path
@@ -16,7 +17,7 @@ from uuid import uuid4
 from zstandard import decompress
 
 from kgwf.errors import ConflictError, StoreError, StoreLockedError
-from kgwf.store import journal_format
+from kgwf.store import forking, journal_format
 from kgwf.store.backlog import Delta
 from kgwf.store.database import Database
 from kgwf.store.files import checked_line, checked_text, replace_file, sync_file
@@ -92,6 +93,8 @@ class LocalCopy(Store):
         self.caches: Caches = _NoCaches()
         self._hashes: dict[int, bytes] = {}  # of the frames since the last local write
         self._purges = -1
+        self._unapplied: tuple[Frame, bytes, Sequence[Delta]] | None = None  # but committed
+        self._applying = threading.Lock()
         directory = Path(directory).expanduser().resolve()
         with store_errors(directory, "opened"):
             self._adopt(directory)
@@ -159,6 +162,24 @@ class LocalCopy(Store):
         """Add a frame that the database has committed."""
         self._hashes[frame.number] = frame.hash
         Store._current(self).append(deltas, payload)
+
+    def apply_committed(self) -> None:
+        """Add the leader's last frame, if that was put off. Every use of the copy calls this."""
+        if self._unapplied and not forking.is_child():
+            with self._applying:
+                try:
+                    if self._unapplied:
+                        self._apply(*self._unapplied)
+                        self._unapplied = None
+                except BaseException as error:
+                    if not isinstance(error, StoreError):  # the copy may or may not have it
+                        self._writer.fail(error)
+                    raise
+
+    def close(self) -> None:
+        with suppress(StoreError):  # the next to open the copy reads that frame again
+            self.apply_committed()
+        super().close()
 
     def catch_up(self, state: State, *, may_rebuild: bool) -> bool:
         """Apply the frames up to that state. Give False if that would take building it again."""

@@ -191,6 +191,7 @@ class Keeper:
         while not self._stopping.wait(0 if busy else POLL_SECONDS) and not store.failed:
             busy = False
             try:
+                store.apply_committed()
                 if not self.is_current:
                     self._turn()
                     busy = not store.leads and store.caches.warm(lists=bool(self._address))
@@ -223,7 +224,7 @@ class Keeper:
 
     def _renew_once(self) -> None:
         store, began = self.store, (time.monotonic(), time.time())
-        epoch, head = store.epoch, store.head
+        epoch, head = store.epoch, store.committed
         if not store.leads:
             return
         state = self.tables.renew(epoch, self.lease, self._address)

@@ -2,7 +2,7 @@
 
 A commit waits in memory until the database has it, and only then goes to the local copy. So a
 leader that is deposed has nothing to undo but its caches. Locks are taken in this order: `_basing`,
-`_sending`, `_queueing`, the copy's own.
+`_sending`, `_queueing`, `_applying`, the copy's own.
 """
 
 import shutil
@@ -31,6 +31,7 @@ from kgwf.store.store import Frozen, Store
 from kgwf.store.writer import Writer
 
 _WAITING_BYTES = 4 * 2**20  # past this, the waiting commits are sent before another is taken
+_LATER_BYTES = 2**16  # a frame of up to this size goes to the copy while the next is under way
 _RETRY_SECONDS = 0.05
 _IN_DOUBT = (
     "The command may have been committed: look, or send it again with the same idempotency key."
@@ -62,7 +63,7 @@ class SharedStore(LocalCopy):
         self._dropped: list[tuple[range, str]] = []  # tickets, and why
         self._seen = _Seen()
         self._newest = Frame(0, "", b"", b"", 0, b"")  # the last one, while it leads
-        self._compressor = ZstdCompressor(level=1)
+        self._compressor = ZstdCompressor(level=-1)
         self._basing, self._sending = threading.Lock(), threading.Lock()
         self._queueing = threading.Lock()
         super().__init__(directory, tables)
@@ -102,6 +103,7 @@ class SharedStore(LocalCopy):
 
     def settle(self) -> None:
         """Take what was dropped out of the caches, after this process has ceased to lead."""
+        self.apply_committed()
         if self.is_unsettled:
             with self.caches.guard():
                 self.is_unsettled, self._seen.ticket = False, 0
@@ -117,8 +119,13 @@ class SharedStore(LocalCopy):
             alarm()
 
     @property
+    def committed(self) -> int:
+        """The number of the last frame that this process knows to be in the database."""
+        return self._newest.number if self.leads else self.head
+
+    @property
     def last_commit(self) -> int:
-        return self._last + self.head
+        return self._last + self.committed
 
     def append(self, deltas: Sequence[Delta]) -> int:
         Store._current(self).check()
@@ -182,8 +189,10 @@ class SharedStore(LocalCopy):
             hash = chained(previous, epoch, packed)
             frame = Frame(number + 1, epoch, previous, hash, total, packed)
             self._commit(frame)
-            self._apply(frame, payload, [delta for commit in commits for delta in commit.deltas])
-            self._newest = frame
+            deltas = [delta for commit in commits for delta in commit.deltas]
+            self._newest, self._unapplied = frame, (frame, payload, deltas)
+            if len(payload) > _LATER_BYTES:
+                self.apply_committed()
             with self._queueing:
                 for _ in commits:
                     self._waiting.popleft()
@@ -200,7 +209,7 @@ class SharedStore(LocalCopy):
         give_up = monotonic() + limits.DATABASE_SECONDS
         while True:
             try:
-                if self.tables.commit(frame):
+                if self.tables.commit(frame, self.apply_committed):
                     return
                 break
             except UnavailableError:
@@ -217,6 +226,7 @@ class SharedStore(LocalCopy):
                 commits = list(self._waiting)
             if commits and (graph is None or any(_bears(c, graph, terms) for c in commits)):
                 self._flush(commits[-1].ticket)
+        self.apply_committed()
         return super()._current()
 
     @contextmanager
@@ -243,6 +253,7 @@ class SharedStore(LocalCopy):
     def _write_base(self, *, purge: bool) -> int:
         with self._sending:
             epoch, last = self.leading_epoch(), self._newest
+            self.apply_committed()
             scratch = self._set_aside()
         try:
             with (
