@@ -28,7 +28,7 @@ def snapshot(
     held = f"{count(taken.cases, 'case')}, {taken.changed:,} changed"
     where = f"at {session.url}" if session.url else f"in {session.repository}"
     told = f"Snapshot {short(taken.id)} is {where}: {held}."
-    session.show(taken, lambda _: output.say(told))
+    session.show(taken, lambda _: output.say(f"{told} Its root is {taken.root}"))
 
 
 @command(Panel.STORE)

@@ -28,11 +28,12 @@ def receipts(session: Session, case_id: CaseId) -> None:
 
 
 def _print_receipts(found: list[Receipt]) -> None:
+    """Show each hash whole, as --knowledge-at takes it."""
     rows = (
-        (r.step, moment(r.at), r.action, r.task, r.actor, short(r.hash), ", ".join(r.enabled))
+        (r.step, moment(r.at), r.action, r.task, r.actor, ", ".join(r.enabled), r.hash)
         for r in found
     )
-    output.table(("step", "at", "action", "task", "actor", "hash", "enabled"), rows)
+    output.table(("step", "at", "action", "task", "actor", "enabled", "hash"), rows)
 
 
 @command(Panel.STORE)
