@@ -6,7 +6,7 @@ from kgwf import Receipt
 from kgwf.cli import output, showing
 from kgwf.cli.declaring import Panel, command
 from kgwf.cli.options import CaseId
-from kgwf.cli.output import moment, short
+from kgwf.cli.output import moment
 from kgwf.cli.session import Session
 from kgwf.views import Health, Stats
 
