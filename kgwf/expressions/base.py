@@ -20,6 +20,9 @@ class World(Protocol):
     def person(self, name: str) -> Iri | None:
         """Return who the built-in variable "launcher" or "actor" is, if anyone."""
 
+    def launcher_name(self) -> str | None:
+        """Return the name of whoever launched the case, if anyone."""
+
     def ask(self, query: str) -> bool:
         """Answer an ASK query over the knowledge graph and history up to the previous command."""
 

@@ -101,7 +101,7 @@ _CASTS = {
 # By a built-in function's keyword, or another function's IRI.
 SIGNATURES: dict[str, Signature] = {
     **_CASTS,
-    **_each("STR LANG STRUUID wf:timer", TEXT),
+    **_each("STR LANG STRUUID wf:launcherName wf:timer", TEXT),
     **_each("UCASE LCASE CONCAT REPLACE STRBEFORE STRAFTER STRLANG ENCODE_FOR_URI", TEXT, TEXT),
     **_each("MD5 SHA1 SHA256 SHA384 SHA512", TEXT, TEXT),
     **_each("SUBSTR", TEXT, TEXT, NUMBER),

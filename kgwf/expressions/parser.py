@@ -18,7 +18,9 @@ from kgwf.values import Iri, Value
 from kgwf.vocab import WF, XSD
 
 _DIALECTS = {WF + name: name for name in ("feel", "juel", "python")}
-FUNCTIONS = frozenset((*JSON_FUNCTIONS, *_DIALECTS.values(), "timer", "var", "violations"))
+FUNCTIONS = frozenset(
+    (*JSON_FUNCTIONS, *_DIALECTS.values(), "launcherName", "timer", "var", "violations")
+)
 
 
 class Form(NamedTuple):
@@ -214,6 +216,9 @@ class Parser(Cursor):
             return self._formed(lambda values, world: world.timer(name), iri)
         if iri in _DIALECTS:
             return self._dialect(token, _DIALECTS[iri])
+        if iri == WF + "launcherName":
+            self._counted(token, 0, 0)
+            return self._formed(_launcher_name, iri)
         if iri == WF + "violations":
             return self._violations(token)
         if function := CASTS.get(iri) or JSON_FUNCTIONS.get(iri.removeprefix(WF)):
@@ -269,3 +274,9 @@ class Parser(Cursor):
         self.prefixes.update(pattern.prefixes)
         node = self._formed(nodes.existence(pattern, self._since(start)), "EXISTS")
         return self._negation(node) if negated else node
+
+
+def _launcher_name(values: nodes.Values, world: World) -> Value:
+    if (name := world.launcher_name()) is None:
+        raise nodes.failure("wf:launcherName()", ValueError("the launch named no actor"))
+    return name

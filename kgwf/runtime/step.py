@@ -119,6 +119,10 @@ class StepWorld:
         # They may have become a participant, with an IRI of the graph's, since they acted.
         return actors.iri(actors.name(who)) if who and who.startswith(ACTOR) else who
 
+    def launcher_name(self) -> str | None:
+        who = self.step.case.launcher
+        return self.step.host.actors.name(who) if who else None
+
     def ask(self, query: str) -> bool:
         return bool(self._answer(query).boolean)
 

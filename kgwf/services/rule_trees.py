@@ -113,5 +113,8 @@ class OutsideWorld:
     def person(self, name: str) -> None:
         """No one has launched or completed anything outside a case."""
 
+    def launcher_name(self) -> None:
+        """No one has launched anything outside a case."""
+
     def timer(self, task: str) -> str:
         return "dormant"

@@ -124,6 +124,11 @@ def test_what_has_no_diagram_is_laid_out_automatically(tmp_path):
     assert not figures(wholly) and "Send the bill" in wholly
 
 
+def test_a_shape_without_a_size_is_hidden(tmp_path):
+    drawn = plane("order", shape("pack", 0, 0), shape("billing", 0, 0, 0, 0))
+    assert set(figures(kgwf.draw_file(model(tmp_path, drawn), "svg"))) == {"pack"}
+
+
 def test_turtle_keeps_the_diagram_and_is_checked(tmp_path):
     source, turtle = model(tmp_path, MAIN + INNER), tmp_path / "order.ttl"
     text, _ = as_turtle(read_source(source))

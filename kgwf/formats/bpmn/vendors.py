@@ -60,13 +60,13 @@ _KNOWN = frozenset(
         "taskMetadataValues",
     ]
 )
+_LAUNCHER = "wf:launcherName()"
 _PASSING = ("in", "out", "field")  # which are not read within an event's definition
 _NAMED = ("message", "signal", "error", "escalation")
 _UNREAD_ATTRIBUTES = (
     "skipExpression",
     "dueDate",
     "followUpDate",
-    "initiator",
     "candidateStarterGroups",
     "candidateStarterUsers",
     "variableName",
@@ -179,7 +179,9 @@ def staffing(document: Document, element: Element) -> Description:
     for name, source in ((name, given(name)) for name in names if given(name)):
         term = "role" if name == "candidateGroups" else "participant"
         constant = re.fullmatch(r'=\s*\[?((?:\s*"[^",]*"\s*,?)+)\]?', source)
-        if constant or not is_expression(source):
+        if source == "$INITIATOR":  # as Flowable's modeler writes it
+            said.append((term, [("value", _LAUNCHER)]))
+        elif constant or not is_expression(source):
             listed = (constant[1].replace('"', "") if constant else source).split(",")
             said += [(term, each.strip()) for each in listed if each.strip()]
         elif term == "participant" and (value := mappings.value(document, element, name, source)):
@@ -197,6 +199,12 @@ def staffing(document: Document, element: Element) -> Description:
                 is_person = found[1] == "user" if found else role == "humanPerformer"
                 said.append(("participant" if is_person else "role", found[2] if found else part))
     return said
+
+
+def initiator(event: Element) -> Description:
+    """Let a start event keep the name of whoever launched the case, if it asks for that."""
+    name = own(event, "initiator")
+    return [("set", [("name", name), ("value", _LAUNCHER), ("optional", True)])] if name else []
 
 
 def priority(document: Document, element: Element) -> Description:

@@ -175,3 +175,18 @@ def test_an_event_based_gateway_between_a_split_and_a_join_is_sound(bench):
     do(run, "a", "b")
     bench.engine.send("n", run.id)
     assert todo(run) == ["z"]
+
+
+def test_the_initiator_is_whoever_launched_the_case(bench):
+    start = el("startEvent", "s", camunda_initiator="who")
+    own = (
+        el("userTask", id, camunda_assignee=to)
+        for id, to in {"a": "${who}", "b": "$INITIATOR"}.items()
+    )
+    bench.load(model(bench, start, *own, flows("s a", "s b")))
+    bench.engine.add_participant("bob")
+    case = bench.engine.launch("p", actor="ann lee")
+    assert case.data["who"] == "ann lee"
+    assert sorted(each.task for each in bench.engine.items(actor="ann lee")) == ["a", "b"]
+    assert bench.engine.items(actor="bob") == []
+    assert "who" not in bench.engine.launch("p").data
