@@ -1,7 +1,9 @@
 import asyncio
 import compileall
+import gc
 import os
 import signal
+import sys
 from contextlib import closing
 from functools import partial
 from importlib.util import find_spec
@@ -16,6 +18,8 @@ from kgwf import Engine, ManualClock
 def pytest_configure(config):
     # Under PYTHONDONTWRITEBYTECODE, each process that a test starts would compile kgwf anew.
     compileall.compile_dir(ROOT / "kgwf", quiet=2)
+    sys.dont_write_bytecode = False  # and pytest would rewrite each test's assertions anew
+    gc.set_threshold(20_000)  # at the default of 700, a twentieth of the run goes to the collector
     # A shell starts a job in the background with Ctrl-C ignored, and children inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     for line in (
@@ -24,6 +28,14 @@ def pytest_configure(config):
         "local_only(reason): leave this test out of its module's `both_backends`",
     ):
         config.addinivalue_line("markers", line)
+
+
+def pytest_collection_modifyitems(items):
+    """Put the tests of Celery first, where one worker gets them all and starts each broker once.
+
+    They mostly wait, so the other workers have the cores meanwhile.
+    """
+    items.sort(key=lambda item: item.path.parent.name != "workers")
 
 
 def pytest_generate_tests(metafunc):

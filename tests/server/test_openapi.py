@@ -2,13 +2,14 @@ import os
 import subprocess
 import sys
 
-import schemathesis
 from server.nets import LEAVE, PAY, RULED
 
 EXAMPLES_EACH = os.environ.get("KGWF_FUZZ", "3")
 
 
 def test_it_describes_each_operation(served):
+    import schemathesis  # late, so that only one worker spends seconds on it
+
     description = served.http("ann").get("/openapi.json").json()
     schemathesis.openapi.from_dict(description).validate()
     for name, operation in served.service.operations.items():

@@ -5,6 +5,7 @@ from collections import Counter
 
 import pytest
 from pyoxigraph import Literal, NamedNode, Quad, RdfFormat, Store, Triple, parse
+from support import FUZZ
 
 from kgwf.shacl import Checker, Facts, Shapes, among
 from kgwf.shacl.checking import sameness
@@ -119,13 +120,13 @@ def walk(rng, checker, steps):
         yield triples, [result for _, result in results], added.total()
 
 
-def test_random_shapes_of_shacl_core():
+def test_fuzzed_shapes_of_shacl_core():
     added = 0
-    for seed in range(300):
+    for seed in range(75 * FUZZ):
         rng = random.Random(seed)
         checker = checker_of(expanded(rng, ":S TARGET ; VALUE ; sh:property PROPERTY .") + CHAIN)
         added += sum(count for _, _, count in walk(rng, checker, 6))
-    assert added > 200
+    assert added > 50 * FUZZ
 
 
 @pytest.mark.parametrize("pattern", PATTERNS)

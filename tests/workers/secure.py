@@ -9,6 +9,9 @@ from workers.cluster import PASSWORD, free_port, until
 
 # Debian's command of that name runs the system's node, as another user.
 RABBITMQ = shutil.which("/usr/lib/rabbitmq/bin/rabbitmq-server")
+# One scheduler, which does not spin while it waits.
+_ERLANG = "+S 1 +sbwt none +sbwtdcpu none +sbwtdio none"
+_ERLANG += " -kernel inet_dist_use_interface {127,0,0,1}"
 
 
 def make_certificates(folder):
@@ -54,7 +57,7 @@ max_message_size = {16 * 2**20}
         RABBITMQ_ENABLED_PLUGINS_FILE=f"{folder}/plugins",
         RABBITMQ_MNESIA_BASE=f"{folder}/data",
         RABBITMQ_LOG_BASE=f"{folder}/logs",
-        RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS="+S 1 -kernel inet_dist_use_interface {127,0,0,1}",
+        RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS=_ERLANG,
     )
 
     def listens(port):

@@ -4,6 +4,7 @@ import random
 from contextlib import suppress
 
 import pytest
+from support import FUZZ
 
 from kgwf import ConflictError, ForbiddenError
 
@@ -16,8 +17,8 @@ NET = """:w a wf:Workflow ; wf:start :a .
 NAMES = ("ann", "bob", "cat", "dan")
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_random_work(bench, seed):
+@pytest.mark.parametrize("seed", range(FUZZ))
+def test_fuzzed_work(bench, seed):
     lots = random.Random(seed)
     for name in NAMES:
         bench.engine.add_participant(name, ["clerk"], capacity=lots.randint(1, 2))
