@@ -14,10 +14,12 @@ from typing import cast
 import httpx
 from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
 from starlette.types import Message, Receive, Scope, Send
 
 from kgwf.errors import KgwfError, StoreError, UnavailableError
-from kgwf.server.guards import Guards, problem_response
+from kgwf.remote.problems import status_of
+from kgwf.server.guards import Guards, is_for_programs, problem_response
 from kgwf.server.service import Service
 from kgwf.shared_backend import LEASES_WAITED, SharedBackend
 from kgwf.store.postgres.keeper import POLL_SECONDS, Address
@@ -64,10 +66,17 @@ class Forwarding:
                 if await self._pass_on(scope, receive, send, is_for_leader):
                     return None
             except KgwfError as error:
-                return await problem_response(self._for_sender(scope, error))(scope, receive, send)
+                refusal = await self._refusal(scope, self._for_sender(scope, error))
+                scope.setdefault("state", {})["refusal"] = refusal
             except ClientDisconnect:
                 return None
         return await self._guards(scope, receive, send)
+
+    async def _refusal(self, scope: Scope, error: KgwfError) -> Response:
+        if (page := self._service.error_page) and not is_for_programs(scope["path"]):
+            with suppress(KgwfError):
+                return await self._service.on_thread(page, Request(scope), error, status_of(error))
+        return problem_response(error)
 
     def _for_sender(self, scope: Scope, error: KgwfError) -> KgwfError:
         """Keep the database's place from anyone who has not signed in."""

@@ -92,7 +92,8 @@ class Guards:
         try:
             self.check_host(scope, headers)
             _check_site(scope, headers)
-            await self._app(scope, receive_within_limit, send_with_headers)
+            app = state.get("refusal", self._app)  # of a server that cannot follow the journal
+            await app(scope, receive_within_limit, send_with_headers)
         except ClientDisconnect:
             pass
         except Exception as error:

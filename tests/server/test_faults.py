@@ -3,12 +3,11 @@
 `KGWF_FAULTS` sets the number of faults, and `KGWF_FAULT_SEED` their order.
 """
 
+import multiprocessing
 import os
 import random
 import shutil
 import signal
-import subprocess
-import sys
 import threading
 import time
 from collections import Counter
@@ -39,16 +38,20 @@ TICK = """
 """
 # A minute passes each second, and the journal is trimmed often.
 SERVER = """
-import sys, time
+import os, sys, time
 from datetime import UTC, datetime
 from kgwf.cli import main
 from kgwf.store.postgres import keeper
 from kgwf.system.clock import SystemClock
-origin = float(sys.argv[1])
+for stream in (1, 2):
+    os.dup2(os.open(log, os.O_WRONLY | os.O_APPEND | os.O_CREAT), stream)
 SystemClock.now = lambda _: datetime.fromtimestamp(origin + 60 * (time.time() - origin), UTC)
 keeper.TRIM_BYTES = 200_000
-sys.exit(main(sys.argv[2:]))
+sys.exit(main(arguments))
 """
+# Most of a server's start is its imports, so each is forked from a process that has made them.
+STARTER = multiprocessing.get_context("forkserver")
+IMPORTED = "pytest kgwf.cli.serving kgwf.server.lifecycle kgwf.server.pages kgwf.server.forwarding"
 
 
 class Server:
@@ -56,34 +59,35 @@ class Server:
         self.folder, self.proxy, port = folder, Proxy(postgres.port), free_port()
         self.url, self.log = f"http://127.0.0.1:{port}", folder.with_suffix(".log")
         self.journal = postgres.url(folder.parent.name, self.proxy.port)
-        self._command = [sys.executable, "-c", SERVER, str(origin), "--store", folder, "serve"]
-        self._command += [
-            "--journal",
-            self.journal,
-            "--lease",
-            f"{LEASE:.0f}s",
-            "--port",
-            str(port),
-        ]
-        self._command += ["--handlers", folder.parent / "handlers.py", "--snapshot-every", "0s"]
+        arguments = ["--store", folder, "serve", "--journal", self.journal, "--port", port]
+        arguments += ["--lease", f"{LEASE:.0f}s", "--snapshot-every", "0s"]
+        arguments += ["--handlers", folder.parent / "handlers.py"]
+        self._given = {"arguments": [*map(str, arguments)], "origin": origin, "log": self.log}
+        self._http = httpx.Client(base_url=self.url, trust_env=False, verify=False)
         self.start()
 
     def start(self):
-        with self.log.open("a") as log:
-            self.process = subprocess.Popen(self._command, stdout=log, stderr=log)
+        self.process = STARTER.Process(target=exec, args=(SERVER, self._given))
+        self.process.start()
+
+    def send(self, how):
+        if self.process.is_alive():
+            os.kill(self.process.pid, how)
 
     def end(self, how=signal.SIGKILL):
-        self.process.send_signal(how)
-        return self.process.wait(PATIENCE)
+        self.send(how)
+        self.process.join(PATIENCE)
+        return self.process.exitcode
 
     def role(self):
-        assert self.process.poll() is None, self.log.read_text()[-3000:]
+        assert self.process.is_alive(), self.log.read_text()[-3000:]
         with suppress(httpx.HTTPError):
-            return httpx.get(f"{self.url}/health", trust_env=False, verify=False).json()["role"]
+            return self._http.get("/health").json()["role"]
 
     def close(self):
         self.end()
         self.proxy.close()
+        self._http.close()
 
 
 class Clients:
@@ -131,9 +135,9 @@ class Faults:
         server.start()
 
     def pause(self, server):
-        server.process.send_signal(signal.SIGSTOP)
+        server.send(signal.SIGSTOP)
         self._last(1.1)
-        server.process.send_signal(signal.SIGCONT)
+        server.send(signal.SIGCONT)
 
     def lose_an_answer(self, server, what="lose answer"):
         proxy = server.proxy
@@ -167,10 +171,15 @@ class Faults:
 
 def leader_of(servers):
     roles = [server.role() for server in servers]
-    return all(roles) and roles.count("leader") == 1 and servers[roles.index("leader")]
+    if all(roles) and roles.count("leader") == 1:
+        return servers[roles.index("leader")]
+    return time.sleep(0.05)
 
 
-def test_every_acknowledged_step_is_there_once_whatever_fails(tmp_path, postgres, monkeypatch):
+def test_every_acknowledged_step_is_there_once_whatever_fails(
+    tmp_path, postgres, monkeypatch, record_property
+):
+    STARTER.set_forkserver_preload(IMPORTED.split())
     monkeypatch.setattr(failover, "PATIENCE_SECONDS", PATIENCE)
     monkeypatch.setattr(failover, "PROBE_SECONDS", LEASE / 2)
     chance, journal = random.Random(SEED), postgres.url(tmp_path.name)
@@ -208,6 +217,8 @@ def test_every_acknowledged_step_is_there_once_whatever_fails(tmp_path, postgres
             fault(faults, other if is_any else leader)
             clients.busy.clear()
             counts[fault.__name__.replace("_", " ")] += 1
+            if number % 20 == 19:
+                print(f"{number + 1} faults after {time.time() - origin:.0f} s", flush=True)
         clients.over.set()
         for each in working:
             each.result()
@@ -228,6 +239,7 @@ def test_every_acknowledged_step_is_there_once_whatever_fails(tmp_path, postgres
             if server is servers[0]:
                 interrupted = check(engine, clients, first_tick)
     assert len(roots) == 1
+    record_property("faults on PostgreSQL", FAULTS)
     acknowledged = len(clients.launched) + len(clients.receipts)
     print(f"\n{FAULTS} faults of seed {SEED} in {time.time() - origin:.0f} s:")
     print("".join(f"{count:6}  {kind}\n" for kind, count in counts.items()), end="")

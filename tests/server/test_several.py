@@ -166,6 +166,9 @@ def test_a_command_whose_fate_is_unknown_is_repeated_and_runs_once(pair, monkeyp
         client.launch("net")
     assert "127.0.0.1" in (why := leader.http.get("/api/health").text) and PASSWORD not in why
     assert "127.0.0.1" not in httpx.get(f"{leader.url}/api/cases", trust_env=False).text
+    page = leader.http.get("/cases")
+    assert (page.status_code, page.headers["content-type"][:9]) == (503, "text/html")
+    assert "is away" in page.text and PASSWORD not in page.text + leader.http.get("/metrics").text
     leader.proxy.mode = None
     soon(lambda: leader.http.get("/health").status_code == 200)
     assert leader.http.get("/api/cases").json()[0]["id"] == case.id

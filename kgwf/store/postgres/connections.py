@@ -124,10 +124,11 @@ class Connections:
     def _reworded(self, error: psycopg.Error, connection: Connection | None) -> StoreError:
         if not isinstance(error, psycopg.OperationalError | psycopg.errors.ReadOnlySqlTransaction):
             return StoreError(f"The journal {self.shown} cannot be used: {self._cause(error)}.")
-        if connection and not connection.broken:  # such as one to a standby
+        is_overdue = connection is not None and connection not in self._deadlines
+        if connection:  # even a sound one, such as to a standby
             self._drop(connection)
         self._close_idle()  # they are likely to have gone the same way
-        cause = self._cause(error)
+        cause = "it did not answer in time" if is_overdue else self._cause(error)
         return UnavailableError(f"The database of the journal {self.shown} is away: {cause}.")
 
     def extend(self, connection: Connection, size: int) -> None:

@@ -14,16 +14,14 @@ from pathlib import Path
 from typing import Protocol
 from uuid import uuid4
 
-from zstandard import decompress
-
 from kgwf.errors import ConflictError, StoreError, StoreLockedError
-from kgwf.store import forking, journal_format
+from kgwf.store import forking
 from kgwf.store.backlog import Delta
 from kgwf.store.database import Database
 from kgwf.store.files import checked_line, checked_text, replace_file, sync_file
 from kgwf.store.folder import COPY_MARK, Folder
 from kgwf.store.generations import build, store_errors
-from kgwf.store.postgres import bases
+from kgwf.store.postgres import bases, packing
 from kgwf.store.postgres.tables import Frame, State, Tables, chained
 from kgwf.store.store import Store
 
@@ -79,6 +77,13 @@ def write_mark(directory: Path, store: str) -> None:
     replace_file(directory / COPY_MARK, f"{store} {uuid4().hex}\n".encode())
 
 
+def has_own_journal(directory: Path) -> ConflictError:
+    return ConflictError(
+        f"{directory} is a store with a journal of its own. Leave out --journal and $KGWF_JOURNAL, "
+        "name a new folder, or move it into the database with `kgwf move --to URL`."
+    )
+
+
 def position_line(number: int, purges: int, hash: bytes) -> bytes:
     return checked_line(f"{number} {purges} {hash.hex()}".encode())
 
@@ -121,10 +126,7 @@ class LocalCopy(Store):
         folder = Folder(directory, copy=True)
         try:
             if folder.generation and not mark:
-                raise ConflictError(
-                    f"{directory} is a store with a journal of its own. Name a new folder, or move "
-                    "it into the database with `kgwf move --to URL`."
-                )
+                raise has_own_journal(directory)
             write_mark(directory, self.tables.id)
         finally:
             folder.release()
@@ -218,8 +220,7 @@ class LocalCopy(Store):
         with self.caches.guard():
             try:
                 for frame in frames:
-                    payload = decompress(frame.payload)
-                    deltas = list(journal_format.decode(payload))
+                    deltas, payload = packing.unpack(frame.payload)
                     self._apply(frame, payload, deltas)
                     applied += deltas
                 self.caches.absorb(applied)

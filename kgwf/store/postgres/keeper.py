@@ -17,13 +17,14 @@ from kgwf.errors import ConflictError, StoreError, UnavailableError
 from kgwf.store import forking
 from kgwf.store.postgres import tables
 from kgwf.store.postgres.connections import Connections
-from kgwf.store.postgres.copy import Caches, read_mark
+from kgwf.store.postgres.copy import Caches, has_own_journal, read_mark
 from kgwf.store.postgres.shared import SharedStore
 from kgwf.store.postgres.tables import GoneError, State, Tables
 
 _log = logging.getLogger("kgwf.store")
 POLL_SECONDS = 0.05  # between a follower's looks at the journal
 TRIM_BYTES = 64 * 2**20  # a new base is written once the frames outgrow this and the old base
+_LARGE_BYTES = 256 * 2**20  # of a store whose indexes take seconds to read
 _TRIM_PAUSE = 60  # seconds, after an attempt that failed
 _RENEWALS = 5  # in the time of one lease
 _TRUSTED = 0.8  # of a lease, for reading without a look at the database
@@ -62,7 +63,11 @@ class Keeper:
             # The folder's lock shows that an earlier process in this place has ended.
             place = f"{socket.gethostname()} {store.directory} {read_mark(store.directory)}"
             place = sha256(place.encode(errors="replace")).hexdigest()[:16]
-            self._earlier = self.state.epoch if self.state.epoch.startswith(place) else None
+            # But with a large store, a follower that is ready would be at work sooner.
+            size = self.state.base_bytes + self.state.total - self.state.base_total
+            yields = size > _LARGE_BYTES and lease <= limits.LEASE_SECONDS and not moving
+            is_heir = self.state.epoch.startswith(place) and not yields
+            self._earlier = self.state.epoch if is_heir else None
             self._process = f"{place}-{uuid4().hex[:16]}"  # how each of its epochs begins
             self._taken = ""  # the last epoch for which it has taken the lease
             undo.callback(self._release)
@@ -104,8 +109,11 @@ class Keeper:
 
     def get_ready(self) -> None:
         """Read what a leader needs, so that a takeover waits for none of it."""
-        while not self.store.leads and self.store.caches.warm(lists=True):
-            pass
+        with self._pulling:  # meanwhile the lease is left to those that are ready
+            while not self.store.leads and self.store.caches.warm(lists=True):
+                pass
+        with suppress(StoreError):
+            self.refresh()
 
     def announce(self, address: tuple[str, str] | None) -> None:
         """Tell the followers where this process serves, whenever it leads."""
@@ -289,9 +297,6 @@ def _find_or_create(connections: Connections, directory: Path, moving: bool) -> 
             "name a new folder."
         )
     if any(directory.glob("data-*")):
-        raise ConflictError(
-            f"{directory} is a store with a journal of its own. Name a new folder, or move it "
-            "into the database with `kgwf move --to URL`."
-        )
+        raise has_own_journal(directory)
     tables.create(connections)
     return _find_or_create(connections, directory, True)

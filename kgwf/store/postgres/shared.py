@@ -15,15 +15,13 @@ from pathlib import Path
 from time import monotonic, sleep
 from typing import NamedTuple
 
-from zstandard import ZstdCompressor
-
 from kgwf import limits
 from kgwf.errors import DataError, StoreError, UnavailableError
 from kgwf.store import forking, journal_format
 from kgwf.store.backlog import Delta
 from kgwf.store.database import Database
 from kgwf.store.generations import store_errors
-from kgwf.store.postgres import bases
+from kgwf.store.postgres import bases, packing
 from kgwf.store.postgres.content import DatabaseContent, DatabasePrivate
 from kgwf.store.postgres.copy import LocalCopy
 from kgwf.store.postgres.tables import Frame, State, Tables, chained
@@ -63,7 +61,7 @@ class SharedStore(LocalCopy):
         self._dropped: list[tuple[range, str]] = []  # tickets, and why
         self._seen = _Seen()
         self._newest = Frame(0, "", b"", b"", 0, b"")  # the last one, while it leads
-        self._compressor = ZstdCompressor(level=-1)
+        self._pack = packing.Packer()
         self._basing, self._sending = threading.Lock(), threading.Lock()
         self._queueing = threading.Lock()
         super().__init__(directory, tables)
@@ -184,12 +182,12 @@ class SharedStore(LocalCopy):
             commits = list(self._waiting)
         try:
             payload = b"".join([commit.payload for commit in commits])
+            deltas = [delta for commit in commits for delta in commit.deltas]
             number, epoch, _, previous, total, _ = self._newest
-            packed, total = self._compressor.compress(payload), total + len(payload)
+            packed, total = self._pack(deltas, payload), total + len(payload)
             hash = chained(previous, epoch, packed)
             frame = Frame(number + 1, epoch, previous, hash, total, packed)
             self._commit(frame)
-            deltas = [delta for commit in commits for delta in commit.deltas]
             self._newest, self._unapplied = frame, (frame, payload, deltas)
             if len(payload) > _LATER_BYTES:
                 self.apply_committed()

@@ -106,7 +106,7 @@ class Frame(NamedTuple):
     previous: bytes
     hash: bytes
     total: int  # the bytes of all frames so far, before compression
-    payload: bytes  # in Zstandard
+    payload: bytes  # see `packing`
 
 
 def chained(previous: bytes, epoch: str, payload: bytes) -> bytes:
