@@ -34,8 +34,6 @@ from kgwf.values import Iri
 from kgwf.vocab import CASE, WF
 
 _LOCK_SECONDS = 0.25  # how often to check whether the lock's holder is stuck
-
-
 PRUNED_PER_COMMIT = 200  # commands wait for one commit at most
 
 
@@ -67,9 +65,8 @@ def prune(
             with core.transaction(wait=False) as transaction:
                 earlier = len(pruned)
                 for id in saved[start : start + PRUNED_PER_COMMIT]:
-                    if (
-                        stored_steps(core, id) == heads[id][0]
-                    ):  # it may have been compensated meanwhile
+                    # It may have been compensated meanwhile.
+                    if stored_steps(core, id) == heads[id][0]:
                         remove(transaction, Removal(id, "pruned", now, *heads[id]))
                         pruned.append(id)
                 if gone := [Iri(CASE + id) for id in pruned[earlier:]]:

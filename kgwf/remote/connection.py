@@ -194,9 +194,8 @@ class Connections:
             line.socket = connection.sock
             if line.is_cut:
                 line.cut()
-            with suppress(
-                BrokenPipeError, ConnectionResetError
-            ):  # it may have refused before the body's end
+            # The server may have refused before the body's end.
+            with suppress(BrokenPipeError, ConnectionResetError):
                 connection.request("POST", f"{self._prefix}/api/{name}", body, headers)
             response = connection.getresponse()
             if response.status != 200:
@@ -256,7 +255,7 @@ class Connections:
 
 
 def _has_ended(connection: HTTPConnection) -> bool:
-    """An idle connection has nothing to read but its end."""
+    """Tell whether an idle connection was closed, which is all that it can have to read."""
     with selectors.DefaultSelector() as selector:
         selector.register(connection.sock, selectors.EVENT_READ)
         return bool(selector.select(0))

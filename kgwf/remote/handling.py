@@ -74,13 +74,13 @@ class Handling:
             check_tasks(handlers, lambda names: self._call("handled_tasks", {"handlers": names}))
 
     def stop(self) -> None:
-        """It holds for the runs that are going on; if there is none, for the next `work`."""
+        """Stop the runs that are going on, or else the next `work`."""
         self._stop_pending = not self._runs
         self._stops += 1
         self.wake()
 
     def close(self) -> None:
-        """Others may have the items of handlers that are still running."""
+        """End the runs, and give back the items of handlers that are still running."""
         self._closed = True
         self.wake()
         for id, lease in list(self._held):
@@ -148,7 +148,7 @@ class Handling:
         return list(self._call("lease", arguments, line=line))
 
     def _await_items(self, limit: int, line: Line, wake: Wake) -> list[views.Item]:
-        """It outlasts a restart of the server."""
+        """Wait for items to lease. While the server is away, pause and return none."""
         try:
             items, self._away = self._lease(limit, line), False
             return items
@@ -237,7 +237,7 @@ class Handling:
         return self._deliver("fail", signed | failure | {"traceback": outcome.traceback})
 
     def _deliver(self, name: str, arguments: dict[str, Any]) -> None:
-        """It is safe to send again, since a lease ends with its first result."""
+        """Send a result until the server answers. That is safe, as the first one ends the lease."""
         for _ in range(int(LEASE.total_seconds() / RETRY_SECONDS / 2)):
             with suppress(ServerError):
                 self._call(name, arguments)

@@ -42,7 +42,7 @@ def find(directory: Path) -> Address | None:
 
 
 def token_for(url: str, directory: Path) -> str | None:
-    """It is never sent to another server than the one that wrote it."""
+    """Return the local token, but only for the server that wrote it."""
     found = find(directory)
     asked = str(url).rstrip("/").replace("://localhost:", "://127.0.0.1:")
     return found.token if found and found.url == asked else None

@@ -39,15 +39,17 @@ def events_of_steps(
     """
     with core.lock:
         recent = core.subscriptions.recent(serials)
+
+    def is_wanted(type: str) -> bool:
+        return "*" in types or type in types
+
     if recent is None:
-        return [
-            event for event in _replayed(core, serials) if "*" in types or str(event.type) in types
-        ]
+        return [event for event in _replayed(core, serials) if is_wanted(event.type)]
     return [
         event_view(event, sealed.case, sealed.step, core.actors.name)
         for sealed in recent
         for event in sealed.events
-        if "*" in types or str(event.type) in types
+        if is_wanted(event.type)
     ]
 
 

@@ -28,16 +28,10 @@ _QUIET: frozenset[EventType] = frozenset(
         "UndoRecorded",
     }
 )
-_TOLD: tuple[EventFact, ...] = (
-    "reason",
-    "errorCode",
-    "resolution",
-)  # the first that it has
-_NAMED: dict[EventFact, str] = {
-    "chose": " to ",
-    "assignee": " to ",
-    "worklet": ": ",
-}  # facts that hold IRIs
+# A line's reason is the first of these facts that its event has.
+_TOLD: tuple[EventFact, ...] = ("reason", "errorCode", "resolution")
+# The facts that hold IRIs, with the words that lead to their names.
+_NAMED: dict[EventFact, str] = {"chose": " to ", "assignee": " to ", "worklet": ": "}
 
 
 @dataclass
