@@ -203,6 +203,12 @@ class Staffing:
     computed: tuple[Expression, ...] = ()  # wf:participant [ … ]: more names, item by item
     not_by_launcher: bool = False  # wf:notBy wf:Launcher
     binds_worklets: bool = False  # wf:bindsWorklets
+    computed_roles: tuple[Expression, ...] = ()  # wf:role [ … ]: more roles, item by item
+
+    @property
+    def computes(self) -> bool:
+        """Whether each item has its own addressees."""
+        return bool(self.computed or self.computed_roles)
 
 
 @dataclass(frozen=True)

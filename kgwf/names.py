@@ -93,6 +93,7 @@ EventType = Literal[
 
 # Facts that an event has, and that its applier copies to a part under the same name.
 CopiedFact = Literal[
+    "addressedRoles",
     "addressees",
     "allowed",
     "cause",

@@ -110,7 +110,7 @@ def _basis(case: Case, item: Activity, audience: str) -> str:
     if rules := item.task.staffing:
         if rules.eligible or rules.not_by or rules.same_as or rules.not_by_launcher:
             return ""
-        if rules.computed and (rules.needs or audience.startswith(SPEC)):
+        if rules.computes and (rules.needs or audience.startswith(SPEC)):
             return ""
     return OFFERED
 

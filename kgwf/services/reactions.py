@@ -62,7 +62,7 @@ def _react_to_all(transaction: Transaction, step: Step) -> None:
 def _react(transaction: Transaction, step: Step, event: Event) -> None:
     core, case = transaction.core, step.case
     if event.task and event.task.staffing and (item := case.activities.get(event.subject)):
-        awaits_names = event.type == "TaskEnabled" and event.task.staffing.computed
+        awaits_names = event.type == "TaskEnabled" and event.task.staffing.computes
         if event.type in allocation.OFFERS and not awaits_names:  # TaskAddressed offers it
             allocation.offer(transaction, step, item)
         elif event.type in ("IncidentResolved", "TimerFired"):  # its start was held up, or is due

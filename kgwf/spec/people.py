@@ -17,8 +17,9 @@ def with_people(task: Task, node: Node, view: View) -> Task:
     starts = node.part("starts")
     same = node.part("sameActorAs")
     named, barred = node.values("participant"), node.parts("notBy")
+    roles = node.values("role")
     staffing = Staffing(
-        roles=frozenset(node.read("role", as_text)),
+        roles=frozenset(each.value for each in roles if isinstance(each, Literal)),
         people=frozenset(each.value for each in named if isinstance(each, Literal)),
         needs=tuple(
             sorted((n.name, n.get_or("level", as_integer, 1)) for n in node.parts("needs"))
@@ -34,6 +35,7 @@ def with_people(task: Task, node: Node, view: View) -> Task:
         computed=_computed([each for each in named if isinstance(each, Node)], view),
         not_by_launcher=any(other.wf == "Launcher" for other in barred),
         binds_worklets=node.get_or("bindsWorklets", as_flag, False),
+        computed_roles=_computed([each for each in roles if isinstance(each, Node)], view),
     )
     for name in sorted(staffing.people):
         if name.startswith("?"):
@@ -41,8 +43,9 @@ def with_people(task: Task, node: Node, view: View) -> Task:
             node.warn(f"wf:participant takes {quoted(name)} as a name; {remedy}", at="participant")
     if staffing.binds_worklets and not barred:
         node.refuse("wf:bindsWorklets extends wf:notBy, which this task lacks; add that")
-    if staffing.computed and task.for_each and task.for_each.created == "started":
-        node.refuse("wf:participant is computed for each instance; remove `wf:from wf:Started`")
+    if staffing.computes and task.for_each and task.for_each.created == "started":
+        term = "wf:participant" if staffing.computed else "wf:role"
+        node.refuse(f"{term} is computed for each instance; remove `wf:from wf:Started`")
     if staffing.allocation == "Offer":
         staffing = replace(staffing, allocation=None)
     if staffing.same_as in staffing.not_by:

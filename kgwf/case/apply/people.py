@@ -30,7 +30,7 @@ def _released(case: Case, item: Activity, event: Event) -> None:
 
 @applies("TaskAddressed")
 def _addressed(case: Case, item: Activity, event: Event) -> None:
-    copy(case, item, event, "addressees")
+    copy(case, item, event, "addressees", "addressedRoles")
 
 
 @applies("PrioritySet")

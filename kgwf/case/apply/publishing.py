@@ -48,7 +48,7 @@ def _worklist_key(item: Activity) -> str:
 def _sole_addressee(item: Activity) -> str | None:
     """Return an IRI for the one person to whom the item is offered, if it is offered like that."""
     rules = item.task.staffing
-    if not (rules and rules.computed):
+    if not (rules and rules.computed) or rules.computed_roles:
         return None
     names = item.facts["addressees"].parse()
     if len(names) > 1 or rules.roles or rules.people or rules.allocation:

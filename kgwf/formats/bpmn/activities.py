@@ -1,6 +1,6 @@
 """Translates the work of tasks and call activities."""
 
-from kgwf.formats.bpmn import events, mappings, messages, scripts, vendors
+from kgwf.formats.bpmn import events, mappings, messages, scripts, staffing, vendors
 from kgwf.formats.bpmn.document import (
     Document,
     extension,
@@ -32,7 +32,7 @@ def work_of(document: Document, element: Element, lane: str, asked: list[str]) -
     handler = vendors.handler_name(document, element)
     if element.tag in (*_FOR_PEOPLE, "callActivity") and not handler:
         in_lane: Description = [("role", lane)] if lane else []
-        node.terms += (vendors.staffing(document, element) or in_lane) + vendors.priority(
+        node.terms += (staffing.people(document, element) or in_lane) + staffing.priority(
             document, element
         )
     else:

@@ -10,6 +10,7 @@ from kgwf.formats.bpmn import (
     mappings,
     races,
     scripts,
+    staffing,
     starts,
     vendors,
 )
@@ -167,7 +168,7 @@ class Scope:
             if get(element, "eventGatewayType") == "Parallel":
                 document.refuse(element, "it waits for all of its events; use a parallel gateway")
         elif tag in ("startEvent", "boundaryEvent"):
-            node.terms += mappings.outputs(document, element) + vendors.initiator(element)
+            node.terms += mappings.outputs(document, element) + staffing.initiator(element)
             if tag == "startEvent" and self._handles_event:  # the event itself is in the outer net
                 node = Node(f"{node.name}.begun")
             elif tag == "startEvent" and self._outer and self._kinds(element):

@@ -11,7 +11,6 @@ from kgwf.formats.bpmn.document import (
     extensions,
     get,
     is_expression,
-    label_of,
     own,
     variable,
 )
@@ -60,7 +59,6 @@ _KNOWN = frozenset(
         "taskMetadataValues",
     ]
 )
-_LAUNCHER = "wf:launcherName()"
 _PASSING = ("in", "out", "field")  # which are not read within an event's definition
 _NAMED = ("message", "signal", "error", "escalation")
 _UNREAD_ATTRIBUTES = (
@@ -164,55 +162,6 @@ def retry(document: Document, element: Element) -> Description:
         document.warn(element, f"its retries {brief(given)} are left out; write 3, or R3/PT5M")
         return []
     return [("retry", [("attempts", max(int(found[1]), 1)), *said, ("unlessCaught", True)])]
-
-
-def staffing(document: Document, element: Element) -> Description:
-    """Translate the assignee, the candidates and the priority of a person's task."""
-    assignment = extension(element, "assignmentDefinition")
-
-    def given(name: str) -> str:
-        return get(assignment, name) or own(element, name)
-
-    said: Description = []
-    # As in those engines, an assignee has the task to themselves.
-    names = ("assignee",) if given("assignee") else ("candidateUsers", "candidateGroups")
-    for name, source in ((name, given(name)) for name in names if given(name)):
-        term = "role" if name == "candidateGroups" else "participant"
-        constant = re.fullmatch(r'=\s*\[?((?:\s*"[^",]*"\s*,?)+)\]?', source)
-        if source == "$INITIATOR":  # as Flowable's modeler writes it
-            said.append((term, [("value", _LAUNCHER)]))
-        elif constant or not is_expression(source):
-            listed = (constant[1].replace('"', "") if constant else source).split(",")
-            said += [(term, each.strip()) for each in listed if each.strip()]
-        elif term == "participant" and (value := mappings.value(document, element, name, source)):
-            said.append((term, [("value", value)]))
-        else:
-            said.append(("role", source))
-            document.warn(element, f"it is for the role {brief(source)}, as written; name a group")
-    for role in ("potentialOwner", "humanPerformer", "performer") if not said else ():
-        for each in element.all(role):
-            resource = document.find(each.word("resourceRef"))
-            said += [("role", label_of(resource))] if resource and label_of(resource) else []
-            written = each.word("resourceAssignmentExpression/formalExpression")
-            for part in filter(None, map(str.strip, written.split(","))):
-                found = re.fullmatch(r"(user|group)\((.+)\)", part)
-                is_person = found[1] == "user" if found else role == "humanPerformer"
-                said.append(("participant" if is_person else "role", found[2] if found else part))
-    return said
-
-
-def initiator(event: Element) -> Description:
-    """Let a start event keep the name of whoever launched the case, if it asks for that."""
-    name = own(event, "initiator")
-    return [("set", [("name", name), ("value", _LAUNCHER), ("optional", True)])] if name else []
-
-
-def priority(document: Document, element: Element) -> Description:
-    given = get(extension(element, "priorityDefinition"), "priority") or own(element, "priority")
-    if re.fullmatch(r"-?[0-9]{1,9}", given):
-        return [("priority", int(given))]
-    computed = mappings.value(document, element, "priority", given) if is_expression(given) else ""
-    return [("priority", f"COALESCE({computed}, 0)")] if computed else []
 
 
 def data_objects(document: Document, scope: Element) -> Description:

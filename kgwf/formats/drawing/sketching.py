@@ -200,6 +200,7 @@ def _details(task: Task) -> Iterator[str]:
         yield _instances(task.for_each)
     if task.staffing:
         yield from (f"for {each.text}" for each in task.staffing.computed)
+        yield from (f"for the role {each.text}" for each in task.staffing.computed_roles)
         if task.staffing.not_by_launcher:
             yield "not by the launcher"
     if task.handler:

@@ -104,7 +104,7 @@ def is_unstaffed(step: Step, item: Activity) -> bool:
             return False
         named = (staffing.person(step, step.host.actors.iri(name)) for name in rules.people)
         people = chain(named, people)
-    elif not (rules.roles or rules.needs or rules.eligible or rules.allocation or rules.computed):
+    elif not (rules.roles or rules.needs or rules.eligible or rules.allocation or rules.computes):
         return False
     return all(staffing.objection(step, item, who) for who in people)
 
@@ -146,7 +146,7 @@ def recruit(step: Step, activity: Activity, wanted: Recruit, number: int = 1) ->
     """
     roles = wanted.roles
     if not roles and activity.task and activity.task.staffing:
-        roles = activity.task.staffing.roles
+        roles = activity.task.staffing.roles | addressees.roles(activity)
     name = f"{min(roles, default='participant')}-{step.case.id[:8]}" + f"-{number}" * (number > 1)
     try:
         if wanted.name:

@@ -1,10 +1,12 @@
 """Works out whom a computed wf:participant names for an item."""
 
-from functools import lru_cache
+from collections.abc import Callable, Iterable
+from functools import lru_cache, partial
 from typing import Any
 
 from kgwf.case.parts import RECRUIT, Activity
 from kgwf.expressions.base import Expression
+from kgwf.names import EventFacts
 from kgwf.runtime.evaluate import data
 from kgwf.runtime.evaluate.policies import seen_by_checks
 from kgwf.runtime.step import PostponedError, Step
@@ -16,10 +18,15 @@ from kgwf.vocab import ACTOR
 def address(step: Step, item: Activity) -> None:
     """Record whom the item is for, unless it is for them already. Raises ExpressionError."""
     rules = item.task.staffing
-    if rules and rules.computed:
-        names = {name for each in rules.computed for name in _names(step, item, each)}
-        if names != addressees(item):
-            step.emit("TaskAddressed", item, {"addressees": Json.of(sorted(names))})
+    if not (rules and rules.computes):
+        return
+    names = _listed(step, item, "wf:participant", rules.computed, partial(_name, step))
+    wanted = _listed(step, item, "wf:role", rules.computed_roles, _role)
+    if (names, wanted) != (addressees(item), roles(item)):
+        facts: EventFacts = {"addressees": Json.of(sorted(names))}
+        if wanted or "addressedRoles" in item.facts:
+            facts["addressedRoles"] = Json.of(sorted(wanted))
+        step.emit("TaskAddressed", item, facts)
 
 
 def addressees(item: Activity) -> frozenset[str]:
@@ -28,22 +35,43 @@ def addressees(item: Activity) -> frozenset[str]:
     return _parsed(recorded) if rules and rules.computed and recorded else frozenset()
 
 
+def roles(item: Activity) -> frozenset[str]:
+    """Return the roles that were recorded for the item, if its task computes any."""
+    rules, recorded = item.task.staffing, item.facts.get("addressedRoles")
+    return _parsed(recorded) if rules and rules.computed_roles and recorded else frozenset()
+
+
 @lru_cache(maxsize=16)  # an item is asked about once for each person
 def _parsed(recorded: Json) -> frozenset[str]:
     return frozenset(recorded.parse())
 
 
-def _names(step: Step, item: Activity, expression: Expression) -> list[str]:
-    values = dict(seen_by_checks(step, item, {}))
-    each = item.task.for_each
-    if each and each.name in item.data and each.name not in item.task.computed_inputs:
-        values[each.name] = item.data[each.name]  # it hides a net's variable of its name
-    with data.explained("wf:participant", expression):
-        value: Any = expression.evaluate(values, step.world(item.scope))
-        found = value.parse() if isinstance(value, Json) else value
-        if found is None or found == []:
-            raise ValueError("it names no one. Mend the data, then resolve this.")
-        return [_name(step, one) for one in (found if isinstance(found, list) else [found])]
+def _listed(
+    step: Step,
+    item: Activity,
+    term: str,
+    expressions: Iterable[Expression],
+    read: Callable[[Any], str],
+) -> set[str]:
+    names: set[str] = set()
+    for expression in expressions:
+        values = dict(seen_by_checks(step, item, {}))
+        each = item.task.for_each
+        if each and each.name in item.data and each.name not in item.task.computed_inputs:
+            values[each.name] = item.data[each.name]  # it hides a net's variable of its name
+        with data.explained(term, expression):
+            value: Any = expression.evaluate(values, step.world(item.scope))
+            found = value.parse() if isinstance(value, Json) else value
+            if found is None or found == []:
+                raise ValueError("it names no one. Mend the data, then resolve this.")
+            names.update(map(read, found if isinstance(found, list) else [found]))
+    return names
+
+
+def _role(given: Any) -> str:
+    if not isinstance(given, str) or not given:
+        raise ValueError(f"{json_text(given):.60} is not the name of a role.")
+    return str(given)
 
 
 def _name(step: Step, given: Any) -> str:

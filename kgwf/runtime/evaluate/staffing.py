@@ -9,7 +9,7 @@ from kgwf.errors import ConflictError, ExpressionError, ForbiddenError
 from kgwf.expressions.budget import OverrunError
 from kgwf.model import Staffing
 from kgwf.runtime.evaluate import four_eyes
-from kgwf.runtime.evaluate.addressees import addressees
+from kgwf.runtime.evaluate.addressees import addressees, roles
 from kgwf.runtime.evaluate.four_eyes import holds
 from kgwf.runtime.evaluate.policies import seen_by_checks
 from kgwf.runtime.host import Person
@@ -43,7 +43,9 @@ def considered(step: Step, item: Activity) -> Iterator[Person]:
     """Yield those who might qualify. One whom the task names need not be a participant."""
     rules, actors = item.task.staffing, step.host.actors
     names = rules.people | addressees(item) if rules else frozenset()
-    if rules and rules.computed and not rules.roles:  # so that the others cost nothing
+    if (
+        rules and rules.computed and not (rules.roles or rules.computed_roles)
+    ):  # so that the others cost nothing
         yield from (person(step, actors.iri(name)) for name in sorted(names))
         return
     yield from everyone(step)
@@ -54,12 +56,12 @@ def considered(step: Step, item: Activity) -> Iterator[Person]:
 def lacks(staffing: Staffing, who: Person, item: Activity | None = None) -> str | None:
     """Return why this person is not whom the task asks for, or None if they are.
 
-    Without an item, a computed wf:participant may name anyone.
+    Without an item, a computed wf:participant or wf:role may name anyone.
     """
     named = who.name in staffing.people or not who.roles.isdisjoint(staffing.roles)
-    if staffing.computed and not named:
-        named = item is None or who.name in addressees(item)
-    if (staffing.roles or staffing.people or staffing.computed) and not named:
+    if staffing.computes and not named:
+        named = item is None or who.name in addressees(item) or bool(who.roles & roles(item))
+    if (staffing.roles or staffing.people or staffing.computes) and not named:
         return f"it is for {wanted(staffing, item, needs=False)}"
     for name, level in staffing.needs:
         if name not in who.capabilities or who.capabilities[name] < level:
@@ -68,7 +70,11 @@ def lacks(staffing: Staffing, who: Person, item: Activity | None = None) -> str 
 
 
 def wanted(staffing: Staffing, item: Activity | None, *, needs: bool = True) -> str:
-    options = [f"the role '{role}'" for role in sorted(staffing.roles)] + sorted(staffing.people)
+    computed = roles(item) if item else frozenset()
+    options = [f"the role '{role}'" for role in sorted(staffing.roles | computed)]
+    options += sorted(staffing.people)
+    if staffing.computed_roles and not computed:
+        options.append("whichever role its wf:role will name")
     if staffing.computed:
         names = sorted(addressees(item)) if item else []
         options.append(first_few(names) or "whomever its wf:participant will name")

@@ -190,3 +190,12 @@ def test_the_initiator_is_whoever_launched_the_case(bench):
     assert sorted(each.task for each in bench.engine.items(actor="ann lee")) == ["a", "b"]
     assert bench.engine.items(actor="bob") == []
     assert "who" not in bench.engine.launch("p").data
+
+
+@pytest.mark.parametrize("groups", ["sales, legal", ["sales", "legal"]])
+def test_candidate_groups_may_be_computed(bench, groups):
+    bench.load(model(bench, el("userTask", "a", camunda_candidateGroups="board, ${groups}")))
+    for name, role in [("ann", "board"), ("bob", "legal"), ("cy", "post")]:
+        bench.engine.add_participant(name, [role])
+    run = bench.again("p", {"groups": groups})
+    assert bench.engine.candidates(item(run, "a").id) == ["ann", "bob"]

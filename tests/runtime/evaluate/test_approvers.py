@@ -261,3 +261,27 @@ def test_loading_warns_where_a_free_name_becomes_the_built_in(bench, monkeypatch
 def test_a_slip_that_would_name_the_wrong_people_is_warned_of(bench, terms, expected):
     [warning] = bench.load(one_task(terms)).warnings
     assert expected in warning
+
+
+def test_a_computed_role_is_for_whoever_has_it_then_or_later(bench):
+    case = launch(bench, one_task('wf:role [ wf:value "?who" ]'), {"who": ["audit"]})
+    engine = bench.reopen()
+    [item] = engine.items()
+    assert offered(bench) == []
+    with pytest.raises(ForbiddenError, match="it is for the role 'audit'"):
+        engine.complete(item.id, actor="bob")
+    engine.add_participant("dan", ["audit"])
+    assert [each.id for each in engine.items(actor="dan")] == [item.id]
+    engine.set_data(case, {"who": "boss"})
+    engine.reassign(item.id, "bob")
+    engine.release(item.id, actor="bob")
+    assert offered(bench) == ["ann", "bob"]
+    assert engine.items(actor="dan") == []
+
+
+@pytest.mark.parametrize(("who", "words"), [([], "names no one"), (7, "not the name of a role")])
+def test_a_computed_role_that_is_none_is_an_incident(bench, who, words):
+    launch(bench, one_task('wf:role [ wf:value "?who" ]'), {"who": who})
+    [incident] = bench.engine.incidents()
+    assert words in incident.message
+    assert offered(bench) == []
