@@ -39,6 +39,7 @@ class Database:
         self._listed = None if listed is None else set(filter(None, listed.split(" ")))
         self.named = set(self._listed or ())
         self.seconds = 0.0
+        self.unflushed = 0  # quads that were added or removed, and that RocksDB holds in memory
         self._forced: set[tuple[str, int]] = set()
         forking.note_database(self)
         self.ox = ox.Store(folder / "graph")
@@ -78,6 +79,7 @@ class Database:
         drops = "".join(f"; DROP SILENT GRAPH <{_CHECKPOINT}{n}>" for n in earlier if n != commit)
         self.ox.update(f"CREATE SILENT GRAPH <{_CHECKPOINT}{commit}>{drops}")
         self.ox.flush()
+        self.unflushed = 0
         if self._durable:
             self._forced = force_flushed(self.folder / "graph", self._forced)
         self.seconds += time.perf_counter() - began
@@ -99,6 +101,10 @@ class Database:
             self._set_aside_unreadable(backlog)
             write(self.ox, backlog, bulk=bulk)
         self._name(backlog.graphs)
+        for each in backlog.graphs.values():  # a bulk load writes files at once
+            self.unflushed += len(each.removed) + (
+                0 if bulk else len(each.added) + len(each.lasting)
+            )
         self.seconds += time.perf_counter() - began
 
     def _set_aside_unreadable(self, backlog: Backlog) -> None:

@@ -25,6 +25,7 @@ BATCH_SECONDS = 1.0  # or once nothing has come for this long,
 BATCH_WAITS = 8  # or after so many such waits: each batch costs RocksDB a merging of files
 BACKLOG_BYTES = 12 * 2**20  # past this, commits wait for Oxigraph
 JOURNAL_BYTES = 128 * 2**20  # past this, flush and cut: it bounds the replay after a crash
+UNFLUSHED_QUADS = 100_000  # and past this, as RocksDB takes 1 kB of memory for each until then
 BULK_QUADS = 5_000  # from here on, writing table files directly beats a transaction
 
 
@@ -147,7 +148,7 @@ class Writer:
             while self._await_batch():
                 with self.writing:
                     self.check()
-                    if self.journal.size > JOURNAL_BYTES:
+                    if self._needs_checkpoint():
                         self.checkpoint()
                     else:
                         self.catch_up(whole=False)
@@ -161,9 +162,12 @@ class Writer:
                 last = self._backlog.ticket
                 if self._wake.wait_for(self._is_urgent, BATCH_SECONDS):
                     break
-                if self._backlog.ticket == last or self.journal.size > JOURNAL_BYTES:
+                if self._backlog.ticket == last or self._needs_checkpoint():
                     break
             return not self.refusal
+
+    def _needs_checkpoint(self) -> bool:
+        return self.journal.size > JOURNAL_BYTES or self.database.unflushed > UNFLUSHED_QUADS
 
     def _is_urgent(self) -> bool:
         return self.refusal is not None or self._backlog.size >= BATCH_BYTES

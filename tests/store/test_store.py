@@ -335,3 +335,18 @@ def test_the_state_of_a_case_waits_for_a_few_batches_and_its_history_for_none():
         graphs = backlog.take(whole=False).graphs.values()
         written.append({each for graph in graphs for each in (*graph.added, *graph.lasting)})
     assert written == [{line(2), line(3)}, set(), set(), set(), {line(1)}]
+
+
+def test_small_writes_are_flushed_before_they_fill_the_memory(store, monkeypatch):
+    monkeypatch.setattr(writer, "UNFLUSHED_QUADS", 25)
+    monkeypatch.setattr(writer, "BATCH_SECONDS", 0.001)
+    kept, flushed = store._writer.database, threading.Event()
+    checkpoint = kept.checkpoint
+    monkeypatch.setattr(kept, "checkpoint", lambda *given: (checkpoint(*given), flushed.set()))
+    store.append([Delta("urn:g", [line(n) for n in range(20)])])
+    assert (count(store), kept.unflushed, flushed.is_set()) == (20, 20, False)
+    store.append([Delta("urn:g", removed=[line(n) for n in range(10)])])
+    assert count(store) == 10
+    store.append([Delta("urn:g", [line(20)])])
+    assert flushed.wait(30)
+    assert kept.unflushed <= 1
