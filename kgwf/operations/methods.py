@@ -46,7 +46,6 @@ class Options(TypedDict, total=False):
     polled: bool
     waits: Waits
     then: Callable[[Core], None]
-    removes_history: bool
 
 
 @dataclass(frozen=True)
@@ -68,8 +67,6 @@ class Operation:
     polled: bool = False
     # It waits for news, which a server and an AsyncEngine do in its place, without a thread.
     waits: Waits | None = None
-    # It deletes events, so a server must forget those that it keeps for subscribers.
-    removes_history: bool = False
     # What it has set going, which may take many commits and lets other commands in meanwhile.
     then: Callable[[Core], None] | None = None
 
