@@ -45,8 +45,8 @@ def read_case(id: str, parts: Mapping[Iri, Statements], specs: Callable[[str], S
                 iri, parent, task, number, WF + "undoes" in about, WF + "handles" in about
             )
         _fill(case, part, parts[iri])
-        if isinstance(part, Activity) and "runs" in part.facts:
-            part.kind = "subnet"
+        if isinstance(part, Activity) and "runs" in part.facts and not part.task.calls:
+            part.kind = "subnet"  # a worklet does it
         case.link(part)
     return case
 

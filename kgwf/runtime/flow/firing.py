@@ -58,8 +58,10 @@ def fire(step: Step, activity: Activity, outputs: Writes | None = None) -> None:
         return
     if activity.attached and activity.having(INCIDENT):
         return
+    # What instances call may depend on their elements.
+    calls = activity.task.calls and not (activity.task.callee and activity.kind == "instances")
     try:
-        if activity.task.calls and "runs" not in activity.facts and not _look_up(step, activity):
+        if calls and "runs" not in activity.facts and not _look_up(step, activity):
             return
         starting.start(step, activity)
     except ExpressionError as error:

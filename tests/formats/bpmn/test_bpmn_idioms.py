@@ -199,3 +199,21 @@ def test_candidate_groups_may_be_computed(bench, groups):
         bench.engine.add_participant(name, [role])
     run = bench.again("p", {"groups": groups})
     assert bench.engine.candidates(item(run, "a").id) == ["ann", "bob"]
+
+
+@pytest.mark.parametrize("called", ["child", "${each}"])
+def test_the_instances_of_a_call_end_after_a_restart(bench, called):
+    marker = el(
+        "multiInstanceLoopCharacteristics",
+        "m",
+        camunda_collection="all",
+        camunda_elementVariable="each",
+    )
+    call, child = (
+        el("callActivity", "c", marker, calledElement=called),
+        el("process", "child", tasks("work")),
+    )
+    bench.load(model(bench, call, tasks("z"), flows("c z"), beside=child))
+    run = bench.again("p", {"all": ["child", "child"]})
+    bench.reopen()
+    assert do(run, "work", "work") == ["z"]
