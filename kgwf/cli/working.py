@@ -75,8 +75,11 @@ def _warn_of_missing(engine: Engine, functions: Handlers) -> None:
         return
     wanted = {item.handler for item in engine.items(limit=_LOOKED_AT) if item.handler}
     for name in sorted(wanted - functions.keys()):
-        near = closest(name, functions.keys() - wanted, cutoff=0.8)
-        hint = f" Is the function '{near}' misspelt?" if near else ""
+        hint = ""
+        if not name.replace("-", "_").isidentifier():
+            hint = f" Give a file `__handlers__ = {{{name!r}: FUNCTION}}`."
+        elif near := closest(name, functions.keys() - wanted, cutoff=0.8):
+            hint = f" Is the function '{near}' misspelt?"
         output.warn(f"work waits for the handler '{name}', which no --handlers file has.{hint}")
 
 

@@ -44,7 +44,8 @@ def read_handlers(files: Iterable[Path]) -> Handlers:
     """Load a file's functions by handler name. `send_mail` also serves the name "send-mail"."""
     handlers: Handlers = {}
     for file in files:
-        found = _functions(_imported(file), file)
+        module = _imported(file)
+        found = _functions(module, file) | _named(module, file)
         if not found:
             raise KgwfError(
                 f"{file}: it defines no function. Write one for each handler's name, "
@@ -92,6 +93,19 @@ def _run(module: ModuleType, file: Path) -> None:
 def _refuse_other_kind(source: str, file: Path) -> None:
     if kind := other_kind(source, file, "Python"):
         raise KgwfError(f"{file}: {kind}.") from None
+
+
+def _named(module: ModuleType, file: Path) -> Handlers:
+    """Give the file's `__handlers__`, which is for names that no function can have."""
+    named = vars(module).get("__handlers__", {})
+    if not isinstance(named, dict) or not all(
+        isinstance(name, str) and name.strip() and callable(each) for name, each in named.items()
+    ):
+        raise KgwfError(
+            f"{file}: `__handlers__` must be a dict of functions by name, "
+            'such as {"payment.charge": charge}.'
+        )
+    return named
 
 
 def _functions(module: ModuleType, file: Path) -> Handlers:

@@ -29,6 +29,16 @@ def test_work_names_a_handler_that_it_lacks(kgwf):
     assert "warning" not in kgwf("work", "--once", "--handlers", handlers).err
 
 
+def test_a_handler_may_have_a_name_that_no_function_can(kgwf):
+    case = kgwf.launch(PAYING.replace("reimburse", "com.acme.Pay"))
+    assert "__handlers__ = {'com.acme.Pay': FUNCTION}" in kgwf("work", "--once").err
+    wrong = kgwf.write("wrong.py", '__handlers__ = {"com.acme.Pay": "pay"}')
+    assert "must be a dict of functions" in kgwf.refuses("work", "--once", "--handlers", wrong)
+    right = kgwf.write("right.py", '__handlers__ = {"com.acme.Pay": lambda item: None}')
+    kgwf("work", "--once", "--handlers", right)
+    assert kgwf("case", case, "--json").json["status"] == "completed"
+
+
 def test_a_prefix_that_only_a_file_declares_is_explained(kgwf):
     kgwf("load-data", EXAMPLES / "screening_suppliers.ttl")
     assert "PREFIX ex: <" in kgwf.refuses("query", "SELECT * { ?s ex:ownedBy ?o }")
