@@ -37,7 +37,7 @@ def awaited(document: Document, event: Element, definition: Element) -> Descript
     parts = {}
     for id in retrieved or stated:
         first, last = stated.get(id), retrieved.get(id)
-        sources = [first and first.text, variable(_noted(id)), last and last.text]
+        sources = [first.text if first else "", variable(_noted(id)), last.text if last else ""]
         parts[id] = f"COALESCE({', '.join(filter(None, sources))})"
     if len(parts) > 1:
         return [("key", mappings.as_object(parts)), *said]

@@ -38,7 +38,7 @@ def skip_missed(transaction: Transaction, spec: Spec, start: Start, until: datet
     facts = transaction.records.get(START_GRAPH, iri)
     until = min(until, transaction.now)
     if not start.catch_up and (due := facts.get("nextLaunch")) and due < until:
-        last = latest(start, facts.get("countsFrom", due), due, until)
+        last = latest(start, facts.get("countsFrom") or due, due, until)
         transaction.records.put(START_GRAPH, iri, facts | {"nextLaunch": last})
 
 
@@ -57,5 +57,5 @@ def queue(
     while due and due <= transaction.now and queued != most:
         launches.request(transaction, spec.name, start, {"scheduledFor": due})
         facts["lastLaunch"] = due
-        due, queued = following(start, facts.get("countsFrom", due), due), queued + 1
+        due, queued = following(start, facts.get("countsFrom") or due, due), queued + 1
         transaction.records.put(START_GRAPH, iri, facts | {"nextLaunch": due})
