@@ -140,7 +140,8 @@ def test_a_join_shows_the_cases_that_are_stuck_at_it(served, olga):
 
 def test_a_diagram_of_the_author_has_the_counts_too(served, olga):
     workflow = served.engine.load(Path(__file__).parents[2] / "examples" / "expenses.bpmn")
-    served.engine.launch(workflow.name, {"amount": 5})
+    case = served.engine.launch(workflow.name, {"amount": 5})
+    assert "<b>Pay the claim</b> enabled" in olga(f"/cases/{case.id}").response.text
     html = olga(f"/workflows/{workflow.name}").response.text
     (link,) = re.findall(r'<a class="waiting" href="([^"]*)"><text [^>]*>1 waiting<', html)
     assert (total(olga(unescape(link))), html.count("heat-3")) == ("1 item", 1)

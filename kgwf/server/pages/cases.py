@@ -66,6 +66,8 @@ def case(request: PageRequest, id: str) -> Response:
     near = {"first": max(1, at - _NEAR), "last": at + _NEAR}
     events = request.engine.history(latest.id, **near) if request.may("history") else []
     items = shown.items if past else request.engine.items(latest.id, limit=PAGE)
+    with request.core.reading():
+        labels = timeline.labels(request.core.cases.peek(latest.id))
     return request.render(
         "case",
         case=shown,
@@ -81,7 +83,7 @@ def case(request: PageRequest, id: str) -> Response:
             for event in events
             if event.type == "RulesConsulted" and "tree" in event.details and request.may("rules")
         }.values(),
-        moments=timeline.moments(event for event in events if event.step in steps),
+        moments=timeline.moments((event for event in events if event.step in steps), labels),
     )
 
 

@@ -1,11 +1,12 @@
 """Groups a case's events into the steps that people read."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import groupby
 from typing import Any
 
+from kgwf.case.state import Case
 from kgwf.names import EventFact, EventType
 from kgwf.server.pages import showing
 from kgwf.text import local_name
@@ -52,7 +53,18 @@ class Moment:
     more: int
 
 
-def moments(events: Iterable[Event]) -> list[Moment]:
+def labels(case: Case | None) -> dict[str, str]:
+    """Return the labels by task name, if the case's diagram shows those in place of the names."""
+    if case is None or not case.spec.root.diagram:
+        return {}
+    found: dict[str, str] = {}
+    for task in case.layout.tasks.copy().values():  # another thread may add a called workflow's
+        label = task.label or task.name
+        found[task.name] = label if found.get(task.name, label) == label else task.name
+    return found
+
+
+def moments(events: Iterable[Event], labels: Mapping[str, str]) -> list[Moment]:
     found = []
     for step, group in groupby(events, lambda event: event.step):
         whole = list(group)
@@ -66,12 +78,12 @@ def moments(events: Iterable[Event]) -> list[Moment]:
             and not (event.type == "TaskFailed" and event.item in stalled)
         ] or whole
         actor = next((event.actor for event in whole if event.actor), None)
-        lines = [_line(event) for event in told[:_LINES]]
+        lines = [_line(event, labels) for event in told[:_LINES]]
         found.append(Moment(step, whole[0].at, actor, lines, len(told) - len(lines)))
     return found
 
 
-def _line(event: Event) -> Line:
+def _line(event: Event, labels: Mapping[str, str]) -> Line:
     what = showing.words(event.type)
     if event.task:
         what = what.removeprefix("Task ").removeprefix("Activity ").lower()
@@ -82,7 +94,7 @@ def _line(event: Event) -> Line:
     trouble = event.type in ("IncidentOpened", "TaskFailed") or "unverified" in event.details
     if "unverified" in event.details:
         what += " (unverified)"
-    return Line(event.task, what, why, event.data, trouble)
+    return Line(labels.get(event.task or "", event.task), what, why, event.data, trouble)
 
 
 def _names(iris: str | list[str]) -> str:
