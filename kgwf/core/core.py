@@ -122,14 +122,17 @@ class Core(OpenStore):
         changed = self.open_transaction.cases.get(id) if self.open_transaction else None
         return changed or self.cases.get(id)
 
+    def sound_case(self, iri: str) -> Case | None:
+        """Return the case of this case or part, or None if it is gone or damaged."""
+        try:
+            return self.case(case_id_of(iri))
+        except DamagedCaseError as error:
+            self.set_aside(case_id_of(iri), error)
+            return None
+
     def sound_cases(self, iris: Iterable[str]) -> Iterator[Case]:
-        """Yield the case of each of these cases or parts, skipping any that is damaged."""
-        for iri in iris:
-            try:
-                if case := self.case(case_id_of(iri)):
-                    yield case
-            except DamagedCaseError as error:
-                self.set_aside(case_id_of(iri), error)
+        """Give the case of each of these cases or parts, skipping any that is damaged."""
+        return filter(None, map(self.sound_case, iris))
 
     @contextmanager
     def transaction(self, *, wait: bool = True) -> Iterator["Transaction"]:

@@ -27,10 +27,9 @@ class Job(NamedTuple):
 
         It is not once its item has timed out, or been cancelled, suspended or done by hand.
         """
-        for case in core.sound_cases((self.iri,)):
-            if item := case.activities.get(self.iri):
-                return lease_token(item) == self.lease
-        return False
+        case = core.sound_case(self.iri)
+        item = case.activities.get(self.iri) if case else None
+        return item is not None and lease_token(item) == self.lease
 
 
 @dataclass(eq=False)

@@ -52,7 +52,10 @@ def isolated(core: Core, part: str) -> Iterator[Transaction]:
 
 
 def first_sound(core: Core, entries: Iterable[Entry]) -> Entry | None:
-    return next((entry for entry in entries if case_id_of(entry[1]) not in core.broken), None)
+    for entry in entries:
+        if case_id_of(entry[1]) not in core.broken:
+            return entry
+    return None
 
 
 def fire_due_timers(core: Core, most: int | None = None) -> int:

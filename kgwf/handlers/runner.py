@@ -10,29 +10,17 @@ import logging
 import threading
 from collections import Counter
 from contextlib import suppress
-from contextvars import ContextVar
-from functools import partial
-from time import perf_counter
 
 from kgwf.case.parts import case_id_of
 from kgwf.core import expiry
-from kgwf.core.core import Core, Decision
-from kgwf.core.viewing import item_view
+from kgwf.core.core import Core
 from kgwf.errors import StoreError, UnavailableError
-from kgwf.handlers import calling, leases
+from kgwf.handlers import leases, rounds
 from kgwf.handlers.jobs import THIS_PROCESS, Job, Run, WorkerSlot, free_workers
-from kgwf.runtime.commands import items
-from kgwf.runtime.flow.settle import settle
-from kgwf.runtime.step import Step
 from kgwf.system.clock import sleep
 from kgwf.system.isolation import SignalWatch
 
-# A handler that has been this quick this often takes less time than handing it to a thread, or
-# than an fsync. Its items are taken in batches.
-QUICK_SECONDS, QUICK_CALLS, BATCH, BATCH_SECONDS = 0.0005, 8, 256, 0.1
-ROUNDS = 16
-
-_calling: ContextVar["Runner | None"] = ContextVar("calling", default=None)
+BATCH = 256  # the items of quick handlers that a worker takes at once, and the timers of one turn
 
 
 class Runner:
@@ -40,9 +28,7 @@ class Runner:
         self._core = core
         self._workers = core.vitals.workers = workers
         self._slots: set[WorkerSlot] = core.slots
-        self._quick_calls: dict[str, int] = {}
-        self._succeeding: set[str] = set()  # tasks with a breaker, whose last call went well
-        self._closed = False
+        self._rounds = rounds.Rounds(core)
         self._runs: set[Run] = set()
         self._stop_pending = False
 
@@ -65,7 +51,7 @@ class Runner:
         core = self._core
         core.store.sync()  # refuses if it is closed
         # A handler that waited for other handlers could be waiting for its own worker.
-        run = Run(forever, _calling.get() is not self, core.now(), core.store.term)
+        run = Run(forever, not self._rounds.in_handler, core.now(), core.store.term)
         try:
             self._runs.add(run)
             core.runs.append(run.began)
@@ -73,7 +59,7 @@ class Runner:
                 run.stopped = True
             core.catch_up()
             with leases.wakeful(core) as wake, SignalWatch():
-                while not self._closed and self._turn(run, wake):
+                while not self._rounds.closed and self._turn(run, wake):
                     pass
             core.finish()
         except StoreError:
@@ -89,7 +75,7 @@ class Runner:
         return run.count
 
     def close(self) -> None:
-        self._closed = True
+        self._rounds.closed = True
         self._core.wake()
 
     def _turn(self, run: Run, wake: threading.Event) -> bool:
@@ -102,7 +88,8 @@ class Runner:
         with core.lock:
             run.count += fired
             leases.take_up_orphans(core)
-            self._relieve()
+            for busy in [each for each in self._slots if each.calling and not each.hung]:
+                self._rounds.relieve(busy)
             slot = WorkerSlot(run)
             if self._free() > 0 and not self._waits_to_take_over(run):
                 self._slots.add(slot)
@@ -116,7 +103,7 @@ class Runner:
                     slot.on_thread = True
                     return True
         if slot.jobs:
-            self._do(slot)
+            self._rounds.do(slot)
             self._end(slot)
             return True
         core.finish()
@@ -130,8 +117,8 @@ class Runner:
                 return False
             # No commit tells of a quick handler that has turned slow.
             watching = any(self._counts_on_speed(slot) for slot in self._slots)
-        if not self._closed:
-            sleep(core.clock, wake, deadline, BATCH_SECONDS if watching else None)
+        if not self._rounds.closed:
+            sleep(core.clock, wake, deadline, rounds.BATCH_SECONDS if watching else None)
         return True
 
     def _free(self) -> int:
@@ -140,22 +127,14 @@ class Runner:
 
     def _counts_on_speed(self, slot: WorkerSlot) -> bool:
         jobs = slot.jobs
-        return bool(jobs) and not slot.slow and (len(jobs) > 1 or self._is_quick(jobs[0].handler))
-
-    def _relieve(self) -> None:
-        """Note the calls that are slow or not wanted, and free the items that wait behind them."""
-        core = self._core
-        for slot in [slot for slot in self._slots if slot.calling and not slot.hung]:
-            job = slot.jobs[0]
-            slot.hung = not job.is_wanted(core)
-            if not slot.slow and perf_counter() - slot.began > BATCH_SECONDS:
-                slot.slow, self._quick_calls[job.handler] = True, 0
-            while (slot.hung or slot.slow) and len(slot.jobs) > 1:
-                if (behind := slot.jobs.pop()).is_wanted(core):
-                    leases.give_back(core, behind)
+        return (
+            bool(jobs)
+            and not slot.slow
+            and (len(jobs) > 1 or self._rounds.is_quick(jobs[0].handler))
+        )
 
     def _stops(self, run: Run) -> bool:
-        return self._closed or run.stopped
+        return self._rounds.closed or run.stopped
 
     def _goes_on(self, run: Run, timer_due: bool) -> bool:
         """Tell whether the run has more to wait for.
@@ -178,9 +157,9 @@ class Runner:
 
     def _next_ready(self) -> leases.Ready | None:
         # Until a task has gone well, no more calls begin than its breaker has failures left.
-        doubtful = Counter(job.guarded for s in self._slots if not s.hung for job in s.jobs)
-        for task in self._succeeding.intersection(doubtful):
-            del doubtful[task]
+        guarded = [job.guarded for s in self._slots if not s.hung for job in s.jobs if job.guarded]
+        sure = self._rounds.succeeding
+        doubtful = Counter(task for task in guarded if task not in sure) if guarded else None
         return leases.next_ready(self._core, self._core.handlers, doubtful)
 
     def _waits_to_take_over(self, run: Run) -> bool:
@@ -193,7 +172,7 @@ class Runner:
             return False
         busy = {job.handler for slot in mine for job in slot.jobs}
         ready = self._next_ready()
-        return ready is not None and all(map(self._is_quick, {ready.handler, *busy}))
+        return ready is not None and all(map(self._rounds.is_quick, {ready.handler, *busy}))
 
     def _suits_caller(self, slot: WorkerSlot) -> bool:
         run, jobs = slot.run, slot.jobs
@@ -203,7 +182,7 @@ class Runner:
             return False
         if self._workers == 1:
             return True
-        if self._is_quick(jobs[0].handler) and not any(job.item.deadline for job in jobs):
+        if self._rounds.is_quick(jobs[0].handler) and not any(job.item.deadline for job in jobs):
             return True
         return not (self._core.indexes["due"] or self._next_ready())
 
@@ -212,26 +191,14 @@ class Runner:
         items = (case.activities.get(job.iri) for case in cases)
         return any(item and item.task.attempt_timeout for item in items)
 
-    def _is_quick(self, handler: str) -> bool:
-        return self._quick_calls.get(handler, 0) >= QUICK_CALLS
-
-    def _note_time(self, handler: str, took: float) -> None:
-        """Note how long a handler took, to tell quick handlers from slow ones.
-
-        One slightly slow call may be the scheduler's or the garbage collector's doing.
-        """
-        calls = self._quick_calls.get(handler, 0)
-        if took < QUICK_SECONDS:
-            self._quick_calls[handler] = min(calls + 1, 2 * QUICK_CALLS)
-        else:
-            self._quick_calls[handler] = calls // 2 if took < BATCH_SECONDS else 0
-
     def _take(self, slot: WorkerSlot) -> None:
         core, run, jobs = self._core, slot.run, slot.jobs
-        while len(jobs) < BATCH and run.takes_items and not (run.error or self._stops(run)):
+        while len(jobs) < BATCH and self._rounds.gives_items_to(run):
             ready = leases.next_ready(core, core.handlers) if jobs else self._next_ready()
             # Behind a breaker, each result decides whether the next item may go at all.
-            batches = ready is not None and self._is_quick(ready.handler) and not ready.guarded
+            batches = (
+                ready is not None and self._rounds.is_quick(ready.handler) and not ready.guarded
+            )
             if ready is None or (jobs and not batches):
                 break
             if item := leases.take(core, ready.iri, THIS_PROCESS, None):
@@ -242,14 +209,16 @@ class Runner:
     def _work_apart(self, slot: WorkerSlot) -> None:
         core = self._core
         try:
-            while slot.jobs and not self._closed:
-                self._do(slot)
+            while slot.jobs and not self._rounds.closed:
+                self._rounds.do(slot)
                 with core.lock:
                     # Threads that share quick items only take the interpreter from each other.
                     ready = self._next_ready()
                     alone = slot.run.forever and len(self._slots) == 1
                     replaced = self._free() < 0
-                    if not replaced and (alone or not (ready and self._is_quick(ready.handler))):
+                    if not replaced and (
+                        alone or not (ready and self._rounds.is_quick(ready.handler))
+                    ):
                         self._take(slot)
             core.finish()
         except BaseException as error:
@@ -268,74 +237,3 @@ class Runner:
             self._slots.difference_update(slots)
             if slots:
                 self._core.wake()
-
-    def _do(self, slot: WorkerSlot) -> None:
-        """Run the worker's jobs in rounds.
-
-        Each round takes the successors of its items along, until others must have a turn.
-        """
-        for left in reversed(range(ROUNDS)):
-            if not slot.jobs or self._closed:
-                return
-            self._do_round(slot, partial(self._take_successor, slot) if left else None)
-
-    def _take_successor(self, slot: WorkerSlot, step: Step) -> None:
-        """Start a quick item in the step that enables it, which halves the steps of a sequence."""
-        core, run = self._core, slot.run
-        if core.rules.any or run.error or not run.takes_items or self._stops(run):
-            return
-        settle(step)
-        for added, fact, handler, _, iri in step.case.postings:
-            item = step.case.activities.get(iri) if added and fact == "readyFor" else None
-            if (
-                item
-                and "readyFor" in item.facts
-                and item.kind == "item"
-                and self._is_quick(handler)
-            ):
-                task = item.task
-                if task.staffing or task.awaits or task.attempt_timeout or step.case.timers:
-                    return  # something else may be meant to come first
-                if items.lease(step, item, THIS_PROCESS, None):
-                    view = item_view(core, step.case, item)
-                    slot.jobs.append(Job(handler, "", iri, view.lease, view))
-                return
-
-    def _do_round(self, slot: WorkerSlot, then: Decision | None) -> None:
-        core, spent = self._core, 0.0
-        core.finish()  # no handler hears of an item before it is on disk
-        slot.began_at = core.now()
-        for job in list(slot.jobs):
-            with core.lock:
-                if self._closed or not slot.jobs or slot.jobs[0] is not job:  # it was relieved
-                    return
-                wanted = job.is_wanted(core)  # an earlier result in its batch may have ended it
-                if not wanted or spent > BATCH_SECONDS:
-                    if wanted:  # it is not quick after all, so others may have the rest
-                        leases.give_back(core, job)
-                    slot.jobs.popleft()
-                    continue
-                slot.calling, slot.began = True, perf_counter()
-                slot.run.count += 1
-                slot.run.chasing_since = None
-            outcome, took = self._call(job)
-            spent += took
-            with core.lock:
-                slot.calling = slot.slow = slot.hung = False
-                self._note_time(job.handler, took)
-                if outcome.code is None:
-                    self._succeeding.add(job.guarded)
-                else:
-                    self._succeeding.discard(job.guarded)
-                if not self._closed:
-                    calling.record(core, job, outcome, then)
-                slot.jobs.popleft()
-
-    def _call(self, job: Job) -> tuple[calling.Outcome, float]:
-        token, began = _calling.set(self), perf_counter()
-        try:
-            core = self._core
-            outcome = calling.call(core.handlers[job.handler], job.item, core.files.read)
-            return calling.keep_files(core, outcome), perf_counter() - began
-        finally:
-            _calling.reset(token)

@@ -190,8 +190,8 @@ def test_run_waits_for_a_worker_that_a_cancelled_item_still_holds(bench):
 
 
 def test_a_quick_handler_that_turns_slow_hands_back_its_batch(bench, monkeypatch):
-    monkeypatch.setattr("kgwf.handlers.runner.QUICK_SECONDS", 5)
-    monkeypatch.setattr("kgwf.handlers.runner.BATCH_SECONDS", 0.01)
+    monkeypatch.setattr("kgwf.handlers.rounds.QUICK_SECONDS", 5)
+    monkeypatch.setattr("kgwf.handlers.rounds.BATCH_SECONDS", 0.01)
     bench.reopen(workers=1)
     engine, calls, ended = launch(bench, 20), [], []
     engine.on("LeaseEnded", ended.append)
@@ -201,8 +201,8 @@ def test_a_quick_handler_that_turns_slow_hands_back_its_batch(bench, monkeypatch
 
 
 def test_the_caller_takes_quick_items_over_from_the_threads(bench, monkeypatch):
-    monkeypatch.setattr("kgwf.handlers.runner.QUICK_SECONDS", PATIENCE)
-    monkeypatch.setattr("kgwf.handlers.runner.BATCH_SECONDS", PATIENCE)
+    monkeypatch.setattr("kgwf.handlers.rounds.QUICK_SECONDS", PATIENCE)
+    monkeypatch.setattr("kgwf.handlers.rounds.BATCH_SECONDS", PATIENCE)
     monkeypatch.setattr("kgwf.handlers.runner.BATCH", 10)
     engine, threads = launch(bench, 300), []
     engine.handler("a")(lambda item: threads.append(threading.current_thread()))

@@ -84,7 +84,7 @@ def test_hung_handlers_are_replaced_up_to_the_limit(served, until, monkeypatch, 
 
 
 def test_a_quick_handler_that_hangs_keeps_no_batch(bench, until, monkeypatch):
-    monkeypatch.setattr("kgwf.handlers.runner.QUICK_SECONDS", 0.1)
+    monkeypatch.setattr("kgwf.handlers.rounds.QUICK_SECONDS", 0.1)
     engine = bench.engine
     bench.load(net())
     engine.launch_many("w", [{"hang": n == 30} for n in range(60)])
