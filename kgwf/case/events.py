@@ -1,13 +1,13 @@
 """Defines an event and the quads that it is stored as. `kgwf.names` lists the types and facts."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, get_args
 from urllib.parse import unquote
 
 from kgwf.case.lines import ENCODERS
-from kgwf.case.notes import as_written, notes
+from kgwf.case.notes import NOTED, as_written, notes
 from kgwf.model import Task
 from kgwf.names import EventFacts, EventType
 from kgwf.values import Iri, Value, encode
@@ -15,7 +15,11 @@ from kgwf.vocab import EVENT, GIVEN, RDF, SET, WF, segment
 
 Writes = Mapping[str, Value | None]  # None unsets
 
-_START, _TYPE, _TASK, _CASE = f" <{WF}", f" <{RDF}type> <{WF}", f" <{WF}task> <", f" <{WF}case> <"
+POSITION_DIGITS = 7  # of an event's place in its step
+
+_START = f" <{WF}"
+_CASE, _ITEM, _TASK = (f"{_START}{name}> <" for name in ("case", "item", "task"))
+_TYPES: dict[EventType, str] = {t: f" <{RDF}type> <{WF}{t}>" for t in get_args(EventType)}
 _UNSET = Iri(WF + "unset")
 ENABLING: frozenset[EventType] = frozenset({"TaskEnabled", "ActivityEnabled", "TaskProposed"})
 
@@ -31,32 +35,40 @@ class Event:
     set: Writes
     task: Task | None = None  # set by `apply`, and not stored
 
-    def lines(self, case: Iri, at: str) -> list[str]:
-        """Return the event as triple lines. `at` is the encoded time of its step."""
-        id, subject = f"<{self.id!s}>", f"<{self.subject!s}>"  # !s is quicker for an Iri
-        start = id + _START
-        lines = [
-            f"{id}{_TYPE}{self.type}>",
-            f"{start}at> {at}",
-            f"{start}{'case> ' if self.subject == case else 'item> '}{subject}",
-        ]
-        for fact, value in self.facts.items():
+
+def event_lines(events: Sequence[Event], case: Iri) -> list[str]:
+    """Return the events of one step as triple lines."""
+    lines: list[str] = []
+    at = f"{_START}at> {encode(events[0].at)}"
+    for event in events:
+        id, subject = f"<{event.id!s}>", event.subject  # !s is quicker for an Iri
+        link = _CASE if subject == case else _ITEM
+        lines += id + _TYPES[event.type], id + at, f"{id}{link}{subject!s}>"
+        for fact, value in event.facts.items():
             if fact == "task":
                 # Stored once, on the item, so that a query can start from the item.
-                lines += f"{subject}{_TASK}{value!s}>", f"{subject}{_CASE}{case!s}>"
-            elif isinstance(value, tuple):
-                lines += [f"{start}{fact}> {encode(each)}" for each in value]
+                lines += f"<{subject!s}>{_TASK}{value!s}>", f"<{subject!s}>{_CASE}{case!s}>"
+            elif type(value) is tuple:
+                lines += [f"{id}{_START}{fact}> {encode(each)}" for each in value]
             else:
-                lines.append(f"{start}{fact}> {ENCODERS.get(fact, encode)(value)}")
-        if self.given or self.set:
-            for namespace, writes in ((GIVEN, self.given), (SET, self.set)):
-                for name, written in writes.items():
-                    term = encode(_UNSET if written is None else written)
-                    predicate = namespace + segment(name)
-                    lines.append(f"{id} <{predicate}> {term}")
-                    for about, note in notes(predicate, written).items():
-                        lines.append(f"{id} <{about}> {encode(note)}")
-        return lines
+                lines.append(f"{id}{_START}{fact}> {ENCODERS.get(fact, encode)(value)}")
+        if event.given:
+            lines += _written(id, GIVEN, event.given)
+        if event.set:
+            lines += _written(id, SET, event.set)
+    return lines
+
+
+def _written(event: str, namespace: str, writes: Writes) -> list[str]:
+    lines = []
+    for name, value in writes.items():
+        predicate = namespace + segment(name)
+        lines.append(f"{event} <{predicate}> {encode(_UNSET if value is None else value)}")
+        if type(value) in NOTED:
+            lines += [
+                f"{event} <{p}> {encode(note)}" for p, note in notes(predicate, value).items()
+            ]
+    return lines
 
 
 def usual_tokens(
@@ -81,8 +93,13 @@ def usual_tokens(
     return tokens
 
 
+def event_stem(serial: int) -> str:
+    """Return how the IRIs of a step's events begin."""
+    return f"{EVENT}{serial:012}:"
+
+
 def event_iri(serial: int, position: int) -> Iri:
-    return Iri(f"{EVENT}{str(serial).zfill(12)}:{str(position).zfill(7)}")  # quicker than :012
+    return Iri(event_stem(serial) + str(position).zfill(POSITION_DIGITS))
 
 
 def serial_of(event: str) -> int:

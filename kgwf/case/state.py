@@ -37,6 +37,7 @@ INDEXED: frozenset[PartFact] = frozenset(
         "watching",
     }
 )
+_FOLLOWED = INDEXED.union(NAMING)
 
 # A change to an index: added or removed, the fact, its value, the part's age, and the part's id.
 Posting = tuple[bool, IndexedFact, Any, Any, Iri]
@@ -155,16 +156,19 @@ class Case:
             return
         if part not in self._drafts:
             self._replace(part, WF + fact, old, value)
-        if old is not None and fact in INDEXED:
-            self.postings.append((False, fact, old, facts["since"], part.id))
         if value is None:
             del facts[fact]
+        else:
+            facts[fact] = value
+        if fact not in _FOLLOWED:
             return
-        facts[fact] = value
-        if self._involved and fact in NAMING:
+        if value is not None and self._involved and fact in NAMING:
             self._involved.note(part)
         if fact in INDEXED:
-            self.postings.append((True, fact, value, facts["since"], part.id))
+            if old is not None:
+                self.postings.append((False, fact, old, facts["since"], part.id))
+            if value is not None:
+                self.postings.append((True, fact, value, facts["since"], part.id))
 
     def assign(self, part: Part, name: str, value: Value | None) -> None:
         if part not in self._drafts:

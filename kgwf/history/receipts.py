@@ -6,11 +6,11 @@ from itertools import repeat
 from typing import Any, NamedTuple
 
 from kgwf import views
-from kgwf.case.events import Event
+from kgwf.case.events import Event, event_lines
 from kgwf.case.parts import short
 from kgwf.case.state import Case
 from kgwf.names import Detail, EventType
-from kgwf.values import Iri, encode, to_python
+from kgwf.values import Iri, to_python
 from kgwf.vocab import STEP, WF, XSD
 
 ActorNames = Callable[[Iri], str]
@@ -106,10 +106,7 @@ def seal(case: Case, serial: int, events: Sequence[Event]) -> tuple[Sealed, set[
     added, removed = case.take_changes()
     before, previous = case.state_hash, case.receipt_hash
     after = _next_state_hash(case, added, removed)
-    at = encode(events[0].at)
-    lines: list[str] = []
-    for event in events:
-        lines += event.lines(case.iri, at)
+    lines = event_lines(events, case.iri)
     lines.sort()
     case.steps += 1
     header = f"kgwf receipt 1\n{case.iri!s}\n{case.steps}\n{previous}\n{before}\n{after}\n"

@@ -8,7 +8,7 @@ from typing import Any
 
 from kgwf.case import parts
 from kgwf.case.apply import apply
-from kgwf.case.events import Event, Writes, event_iri
+from kgwf.case.events import POSITION_DIGITS, Event, Writes, event_stem
 from kgwf.case.parts import Activity, part_iri
 from kgwf.case.state import Case
 from kgwf.knowledge.view import Knowledge
@@ -25,6 +25,19 @@ _NO_FACTS: EventFacts = {}
 
 
 class Step:
+    via: Iri | None = None  # the program that acts for the actor
+    performer: Iri | None = None  # who did the item that is being completed: ?actor
+    firings: Counter[tuple[Iri, str]] | None = None
+    firing_since = 0.0  # by the system's monotonic clock
+    runaway: str | None = None  # why nothing more may fire by itself
+    too_deep: frozenset[Task] = frozenset()  # those that have met the limit of nesting
+    # How many of the case's postings are counted, and what they have changed in holdings.
+    tally: tuple[int, Counter[Iri]] | None = None
+    stale = False  # the knowledge graph has changes that no query can see yet
+    edited: Knowledge | None = None  # the knowledge after its own changes, if any
+    overrun: str | None = None  # why a wf:eligible was stopped, since this was cleared
+    postponed = False  # the last ExpressionError was a PostponedError
+
     def __init__(
         self, case: Case, host: Host, serial: int, now: datetime, actor: Iri | None = None
     ) -> None:
@@ -33,24 +46,13 @@ class Step:
         self.serial = serial
         self.now = max(now, case.updated_at)  # keeps history in order if the clock steps back
         self.actor = actor
-        self.via: Iri | None = None  # the program that acts for the actor
-        self.performer: Iri | None = None  # who did the item that is being completed: ?actor
         self.author = actor  # of its changes of knowledge; for postponed work, who began it
         self.events: list[Event] = []
+        self._event_stem = event_stem(serial)
         # Activities that may now go on; for a scope, with the tasks to ask about.
         self.touched: dict[Activity, set[str]] = {}
         self.thrown: list[str] = []  # signals that its optional tasks have yet to hear
         self.launches: list[tuple[str, Writes]] = []  # of wf:launches: each workflow and its data
-        self.firings: Counter[tuple[Iri, str]] | None = None
-        self.firing_since = 0.0  # by the system's monotonic clock
-        self.runaway: str | None = None  # why nothing more may fire by itself
-        self.too_deep: frozenset[Task] = frozenset()  # those that have met the limit of nesting
-        # How many of the case's postings are counted, and what they have changed in holdings.
-        self.tally: tuple[int, Counter[Iri]] | None = None
-        self.stale = False  # the knowledge graph has changes that no query can see yet
-        self.edited: Knowledge | None = None  # the knowledge after its own changes, if any
-        self.overrun: str | None = None  # why a wf:eligible was stopped, since this was cleared
-        self.postponed = False  # the last ExpressionError was a PostponedError
 
     def emit(
         self,
@@ -61,7 +63,7 @@ class Step:
         set: Writes = _NOTHING,
     ) -> None:
         events = self.events
-        id = event_iri(self.serial, len(events))
+        id = Iri(self._event_stem + str(len(events)).zfill(POSITION_DIGITS))
         about = subject if isinstance(subject, str) else subject.id
         events.append(event := Event(id, type, self.now, about, facts or {}, given, set))
         apply(self.case, event)

@@ -20,6 +20,8 @@ _DATATYPES = (RDF + "JSON", WF + "File")
 
 def files_in(data: Any) -> list[File]:
     """List the files in data, in any form that a variable takes."""
+    if type(data) is tuple and _PLAIN.issuperset(map(type, data)):  # most calls' arguments
+        return []
     found, waiting, seen = [], [data], set()
     for value in waiting:
         if type(value) in _PLAIN or id(value) in seen:  # a list may hold itself

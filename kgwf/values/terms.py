@@ -123,6 +123,7 @@ BASE_TYPES = {XSD + name: XSD + "integer" for name in _INTEGERS.split()} | {
 _READERS = {datatype: read for datatype, _, read in _LITERALS.values()}
 _READERS |= {derived: _READERS[base] for derived, base in BASE_TYPES.items()}
 _INTEGER, _DECIMAL = f"^^<{XSD}integer>", f"^^<{XSD}decimal>"
+_TRUE, _FALSE = f'"true"^^<{XSD}boolean>', f'"false"^^<{XSD}boolean>'
 _json_scalar = json.JSONEncoder(ensure_ascii=False).encode
 
 
@@ -166,6 +167,8 @@ def encode(value: Value) -> str:
         return _encode_utc(value)
     if type(value) is Decimal:
         return f'"{_decimal(value)}"{_DECIMAL}'
+    if kind is bool:
+        return _TRUE if value else _FALSE
     datatype, write, _ = _LITERALS[kind]
     text = write(value)
     if "\\" in text or '"' in text or "\n" in text or "\r" in text:
