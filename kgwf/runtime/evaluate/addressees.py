@@ -52,7 +52,7 @@ def _listed(
     term: str,
     expressions: Iterable[Expression],
     read: Callable[[Any], str],
-) -> set[str]:
+) -> frozenset[str]:
     names: set[str] = set()
     for expression in expressions:
         values = dict(seen_by_checks(step, item, {}))
@@ -65,7 +65,7 @@ def _listed(
             if found is None or found == []:
                 raise ValueError("it names no one. Mend the data, then resolve this.")
             names.update(map(read, found if isinstance(found, list) else [found]))
-    return names
+    return frozenset(names)
 
 
 def _role(given: Any) -> str:
