@@ -24,15 +24,15 @@ _OTHER_FIELDS = [each.name for each in fields(Task) if each.name not in _PLAIN_F
 class Plan:
     """What follows from a task's definition alone."""
 
-    __slots__ = ("audience", "gives", "heading", "iri", "kind", "plain", "queue", "takes", "ways")
-
     def __init__(self, task: Task) -> None:
         self.iri = Iri(task.iri)
         self.kind: Literal["routing", "subnet", "item"] = (
             "routing" if task.routing else "subnet" if task.subnet else "item"
         )
+        others = [name for name in _OTHER_FIELDS if getattr(task, name) != getattr(_BLANK, name)]
         # A plain task is one work item with no timer, staffing, policy, wait or effect of its own.
-        self.plain = all(getattr(task, name) == getattr(_BLANK, name) for name in _OTHER_FIELDS)
+        self.plain = not others
+        self.routine = self.plain or others == ["routing"]  # it concerns nothing beyond its case
         automatic = task.handler or task.awaits or task.until
         self.audience = task.node if task.staffing else NO_ONE if automatic else ANYONE
         # Its items' key in the worklists, until they get a holder, addressees or a rank.

@@ -2,6 +2,7 @@
 
 from weakref import WeakKeyDictionary
 
+from kgwf.case.plans import plan_of
 from kgwf.model import Net, Spec, Task
 
 _UNKNOWN = Net("", "", "", {}, {})
@@ -19,7 +20,7 @@ class Layout:
         self._nets_beside: dict[Task, dict[str, Net]] = {}
         self.watches = False  # whether any task has a wf:until
         self.awaits = False  # or a wf:awaits
-        self.reacts = False  # whether enabling or doing any task concerns more than its case
+        self.reacts = False  # whether enabling or doing a task may concern more than its case
         self.adopt(spec)
 
     def adopt(self, spec: Spec) -> Task:
@@ -50,9 +51,7 @@ class Layout:
                 self.net_of[task] = net
                 self.watches |= task.until is not None
                 self.awaits |= task.awaits is not None
-                self.reacts |= any(
-                    (task.until, task.awaits, task.staffing, task.breaker, task.throws)
-                )
+                self.reacts |= task is not caller and not plan_of(task).routine
                 self._nets_beside[task] = spec.nets
                 if not task.absorbs and task is not caller:
                     self.written[net.node, task.iri] = self.tasks[task.node] = task

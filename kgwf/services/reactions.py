@@ -21,7 +21,7 @@ from kgwf.services.starts import due, rows, signals
 _SECOND_TRIES: tuple[EventType, ...] = ("IncidentResolved", "TimerFired")
 _WAKINGS: tuple[EventType, ...] = ("CaseResumed", "TaskResumed", "IncidentResolved")
 _COMPLETIONS: tuple[EventType, ...] = ("TaskCompleted", "ActivityCompleted")
-# These events need no reaction, unless the workflow has a task for which `Layout.reacts` is set.
+# These events need no reaction, in a workflow whose tasks are all routine by their plans.
 _ROUTINE: frozenset[EventType] = frozenset(
     {"CaseLaunched", "TaskEnabled", "TaskStarted", "TaskCompleted", "TaskRouted", "CaseCompleted"}
 )
