@@ -4,12 +4,16 @@ A new copy starts from the base, so the frames before it can be deleted.
 """
 
 import logging
-import zlib
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import NamedTuple
 from uuid import uuid4
 
+import pyoxigraph as ox
+from zstandard import ZstdError, compress, decompress
+
 from kgwf.errors import StoreError, UnavailableError
+from kgwf.store.database import merge_files
 from kgwf.store.postgres.tables import DURABLY, OF_A_STORE, Frame, State, Tables
 
 _PART_BYTES = 2**24  # about as much as a part can be
@@ -22,11 +26,24 @@ class Base(NamedTuple):
     size: int
 
 
+def dump(scratch: Path) -> Iterator[bytes]:
+    """Yield the N-Quads of a copy that was set aside, in parts.
+
+    They go through a file, since only then does Oxigraph let other threads run, such as the one
+    that renews the lease.
+    """
+    merge_files(scratch / "graph")
+    ox.Store.read_only(str(scratch / "graph")).dump(scratch / "dump", ox.RdfFormat.N_QUADS)
+    with (scratch / "dump").open("rb") as file:
+        while chunk := file.read(_PART_BYTES):
+            yield chunk + file.readline()
+
+
 def write(tables: Tables, nquads: Iterable[bytes]) -> Base:
     """Write the parts of a base, which counts only once it is published."""
     id, parts, size = uuid4().hex, 0, 0
     for chunk in nquads:
-        content = zlib.compress(chunk, 1)
+        content = compress(chunk, 1)
         statement = "INSERT INTO kgwf_bases VALUES (%s, %s, %s, %s) ON CONFLICT DO NOTHING"
         tables.rows(statement, [tables.id, id, parts, content], len(content))
         parts, size = parts + 1, size + len(chunk)
@@ -79,8 +96,8 @@ def read(tables: Tables, state: State) -> Iterator[bytes]:
         if not rows and tables.state().base != state.base:
             raise UnavailableError("The journal was trimmed while this copy was being built.")
         try:
-            chunk = zlib.decompress(rows[0][0])
-        except (IndexError, zlib.error):
+            chunk = decompress(rows[0][0])
+        except (IndexError, ZstdError):
             raise damaged(tables, f"part {part} of its base is missing or altered") from None
         yield chunk
 

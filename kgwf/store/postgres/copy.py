@@ -9,7 +9,7 @@ import logging
 import shutil
 import threading
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, closing, nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 from typing import Protocol
 from uuid import uuid4
@@ -257,8 +257,7 @@ class LocalCopy(Store):
         with store_errors(self.directory, "copied"):
             scratch = self._set_aside()
             try:
-                with closing(Database(scratch, False)) as old, closing(old.dump()) as nquads:
-                    Store.create(place, nquads, overwrite=True)
+                Store.create(place, bases.dump(scratch), overwrite=True)
             finally:
                 shutil.rmtree(scratch, ignore_errors=True)
 

@@ -168,28 +168,31 @@ class Keeper:
                 store.caches.resume()
             self.away = None
             is_free = not state.is_led or self._is_own(state.epoch)
-            if store.leads or not is_free or self._stopping.is_set():
-                return
-            began = time.monotonic(), time.time()
-            epoch = f"{self._process}-{uuid4().hex[:8]}"
-            own = state.epoch if self._is_own(state.epoch) else ""
-            if not (taken := self.tables.take(epoch, self.lease, self._address, own)):
-                return
-            self._taken, self.state = epoch, taken
-            if taken.leaving and not self._moving:
-                return
-            store.private.follow(taken.documents)
-            store.catch_up(taken, may_rebuild=True)
-            if store.head != taken.head:  # another has taken over while it caught up
-                return
-            with store.caches.guard():
-                self._trust(began)
-                if state.epoch:
-                    self._took_over = True
-                    store.caches.resume()
-                store.lead(taken)
-                store.caches.change_role()
-            _log.info("This process leads %s.", self.tables.connections.shown)
+            if is_free and not store.leads:
+                with store.caches.guard():  # first, or long work could outlast the new lease
+                    self._take_over(state)
+
+    def _take_over(self, state: State) -> None:
+        store, began = self.store, (time.monotonic(), time.time())
+        epoch = f"{self._process}-{uuid4().hex[:8]}"
+        own = state.epoch if self._is_own(state.epoch) else ""
+        if self._stopping.is_set():
+            return
+        if not (taken := self.tables.take(epoch, self.lease, self._address, own)):
+            return
+        self._taken, self.state = epoch, taken
+        if taken.leaving and not self._moving:
+            return
+        store.private.follow(taken.documents)
+        if not store.catch_up(taken, may_rebuild=False) or store.head != taken.head:
+            return  # the next turn finds out why
+        self._trust(began)
+        if state.epoch:
+            self._took_over = True
+            store.caches.resume()
+        store.lead(taken)
+        store.caches.change_role()
+        _log.info("This process leads %s.", self.tables.connections.shown)
 
     def _trust(self, began: tuple[float, float]) -> None:
         self._valid_until = began[0] + _TRUSTED * self.lease, began[1] + _TRUSTED * self.lease

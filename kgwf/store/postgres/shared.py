@@ -9,7 +9,7 @@ import shutil
 import threading
 from collections import deque
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 from time import monotonic, sleep
@@ -19,7 +19,6 @@ from kgwf import limits
 from kgwf.errors import DataError, StoreError, UnavailableError
 from kgwf.store import forking, journal_format
 from kgwf.store.backlog import Delta
-from kgwf.store.database import Database
 from kgwf.store.generations import store_errors
 from kgwf.store.postgres import bases, packing
 from kgwf.store.postgres.content import DatabaseContent, DatabasePrivate
@@ -254,12 +253,8 @@ class SharedStore(LocalCopy):
             self.apply_committed()
             scratch = self._set_aside()
         try:
-            with (
-                store_errors(self.directory, "copied"),
-                closing(Database(scratch, False)) as copy,
-                closing(copy.dump()) as nquads,
-            ):
-                base = bases.write(self.tables, nquads)
+            with store_errors(self.directory, "copied"):
+                base = bases.write(self.tables, bases.dump(scratch))
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
         state = bases.publish(self.tables, epoch, base, last, purge=purge)
