@@ -20,6 +20,7 @@ from typer import Option
 from typer.core import TyperCommand
 
 from kgwf.cli.session import Session
+from kgwf.core.checks import DATABASE_URLS
 
 F = TypeVar("F", bound=Callable[..., None])
 
@@ -99,6 +100,8 @@ def folder(given: str, option: str) -> Path:
     # An unset shell variable must not come to mean the current folder, or the default store.
     if not given.strip():
         raise typer.BadParameter("it is empty; name a folder.", param_hint=option)
+    if given.startswith(DATABASE_URLS):  # not quoted, as it may hold a password
+        raise typer.BadParameter("name a folder; a URL is for --journal.", param_hint=option)
     try:
         return Path(given).expanduser()
     except RuntimeError:

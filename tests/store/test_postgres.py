@@ -413,7 +413,9 @@ def test_no_refusal_quotes_the_password_or_makes_a_folder(site, url):
     assert not (site.folder / "new").exists()
 
 
-def test_a_url_is_not_taken_for_a_folder(site, monkeypatch):
+def test_a_url_is_not_taken_for_a_folder(site, monkeypatch, capsys):
     monkeypatch.chdir(site.folder)
     with pytest.raises(DataError, match="given as `journal`"):
         Engine(site.url)
+    assert main(["--store", site.url, "cases"]) == 2
+    assert PASSWORD not in capsys.readouterr().err
