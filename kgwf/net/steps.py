@@ -45,6 +45,8 @@ class Steps:
         self.rule = rule_of(net)
         tasks = net.tasks.values()
         self.eager = {task for task in tasks if task.eager}
+        joined = {place for task in tasks if inputs_needed(task) > 1 for place in task.preset}
+        self._rearming = self.rule.needless - joined  # where an optional task waits again
         self.instant = {
             task
             for task in tasks
@@ -124,7 +126,7 @@ class Steps:
         sides = side_flows(task)
         for flows in choices:
             # An optional task that waits again, and a route that does not interrupt, count once.
-            taken = [f for f in flows if not (task.optional and f.place in self.rule.needless)]
+            taken = [f for f in flows if not (task.optional and f.place in self._rearming)]
             after = _changed(left, self.rule.gives(task, taken))
             yield State.of(after, others.difference(tasks))
             for side in sides:

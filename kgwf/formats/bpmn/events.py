@@ -141,8 +141,7 @@ def listen_to_all(document: Document, node: Node, event: Element, *, again: bool
     node.join = "AND"
     node.terms.append(("optional", True))
     if again and any(kind in ("message", "signal") for kind, _ in found):
-        node.exits = node.exits or [Exit(None)]
-        node.then(first)
+        node.exits = [*(node.exits or [Exit(None)]), *map(Exit, first.targets())]
     return first
 
 

@@ -115,7 +115,8 @@ def test_an_event_may_have_several_triggers(bench, kind, together):
             "subProcess", "sub", start, tasks("extra"), flows("e extra"), triggeredByEvent="true"
         )
     event = event.replace('id="e"', f'id="e" parallelMultiple="{together}"')
-    run = bench.launch(model(bench, tasks("a"), event, beside=NAMED))
+    assert bench.engine.load(model(bench, tasks("a"), event, beside=NAMED)).warnings == []
+    run = bench.again("p")
     seen = []
     for _ in range(2):
         bench.engine.signal("x")
