@@ -1,8 +1,24 @@
-"""Pauses Python's collector of cycles while modules are imported."""
+"""Pauses Python's collector of cycles while many objects are made."""
 
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+
+@contextmanager
+def postponed() -> Iterator[None]:
+    """Make objects that mostly go together soon after, without searching them meanwhile.
+
+    Each that lived through two searches would bring a search of the whole program nearer.
+    """
+    if not gc.isenabled():
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
 
 
 @contextmanager
