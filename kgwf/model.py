@@ -100,9 +100,13 @@ class ForEach:
     # The names under which an instance sees its place, with the first's: wf:position 1, wf:offset 0
     numbering: tuple[tuple[str, int], ...] = ()
 
+    @property
+    def names(self) -> list[str]:
+        """The names under which each instance has a value of its own: its element and its place."""
+        return [name for name in (self.name, *dict(self.numbering)) if name]
+
     def gives(self, name: str) -> bool:
-        """Whether each instance has a value of its own under that name."""
-        return name == self.name or any(name == each for each, _ in self.numbering)
+        return name in self.names
 
 
 @dataclass(frozen=True)

@@ -59,8 +59,7 @@ def workflow_view(
 def input_views(net: model.Net, task: model.Task) -> list[views.Variable]:
     declared = net.variables | task.variables
     names = [*(declared if task.inputs is None else task.inputs), *task.computed_inputs]
-    if task.for_each and task.for_each.name:
-        names.append(task.for_each.name)
+    names += task.for_each.names if task.for_each else ()
     return [variable_view(name, declared.get(name)) for name in dict.fromkeys(names)]
 
 

@@ -224,3 +224,19 @@ def test_inputs_that_the_task_does_not_list_are_no_misfit(bench):
 
     bench.engine.run()
     assert sorted(seats) == ["1A", "2B"]
+
+
+def test_a_model_may_take_the_number_of_its_instance(bench):
+    class Place(BaseModel):
+        k: int
+
+    seen = []
+
+    @bench.engine.handler("h")
+    def note(place: Place):
+        seen.append(place.k)
+
+    bench.launch(""":w a wf:Workflow ; wf:start :a . :a a wf:Task ; wf:handler "h" ;
+        wf:forEach [ wf:count 2 ; wf:position "k" ] ; wf:next wf:end .""")
+    bench.engine.run()
+    assert sorted(seen) == [1, 2]

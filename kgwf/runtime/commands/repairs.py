@@ -8,12 +8,13 @@ from kgwf.errors import ConflictError, ExpressionError
 from kgwf.expressions.budget import OverrunError
 from kgwf.names import Stage
 from kgwf.runtime.commands import cases, items
-from kgwf.runtime.evaluate import worklets
+from kgwf.runtime.evaluate import data, worklets
 from kgwf.runtime.flow import starting
 from kgwf.runtime.flow.completing import complete
 from kgwf.runtime.flow.firing import fire
 from kgwf.runtime.incidents import close_incident, postpone
 from kgwf.runtime.step import PostponedError, Step
+from kgwf.values import Value
 
 Repair = Literal["retry", "skip", "cancel"]
 
@@ -57,7 +58,7 @@ def _refresh_inputs(step: Step, item: Activity) -> None:
     """Read an item's inputs again, so that a retry sees data corrected since it started."""
     task, around = item.task, scopes.surroundings(step.case, item)
     each = task.for_each
-    own = {*task.variables, *((each.name,) if each else ())}
+    own = {*task.variables, *(each.names if each else ())}
     passed = item.scope.running_net.variables if task.inputs is None else task.inputs
     if task.undeclared and task.inputs is None:
         passed = (*around, *item.data)
@@ -65,14 +66,18 @@ def _refresh_inputs(step: Step, item: Activity) -> None:
     fresh = {name: around.get(name) for name in passed if name not in own and name != whole_list}
     seen = dict(around) | scopes.defaults(task.variables)
     seen |= {name: value for name, value in item.data.items() if name in own}
+    computed: dict[str, Value | None] = {}
     for name, expression in task.computed_inputs.items():
+        if name in task.input_turns:
+            seen = dict(data.overlaid(seen, computed))
         if name not in own:
-            fresh[name] = item.data.get(name)
+            computed[name] = item.data.get(name)
             try:
-                fresh[name] = expression.evaluate(seen, step.world(item.scope))
+                computed[name] = expression.evaluate(seen, step.world(item.scope))
             except OverrunError as error:  # it may well have a new value
                 raise OverrunError(f"the input '{name}' has no value: {error}") from None
             except (ExpressionError, PostponedError):
                 pass  # it keeps the value that it had
+    fresh |= computed
     if changed := {name: value for name, value in fresh.items() if value != item.data.get(name)}:
         step.emit("DataSet", item, {}, changed)

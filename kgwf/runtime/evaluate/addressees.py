@@ -56,9 +56,9 @@ def _listed(
     names: set[str] = set()
     for expression in expressions:
         values = dict(seen_by_checks(step, item, {}))
-        each = item.task.for_each
-        if each and each.name in item.data and each.name not in item.task.computed_inputs:
-            values[each.name] = item.data[each.name]  # it hides a net's variable of its name
+        for name in item.task.for_each.names if item.task.for_each else ():
+            if name in item.data and name not in item.task.computed_inputs:
+                values[name] = item.data[name]  # it hides a net's variable of its name
         with data.explained(term, expression):
             value: Any = expression.evaluate(values, step.world(item.scope))
             found = value.parse() if isinstance(value, Json) else value

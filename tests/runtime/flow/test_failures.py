@@ -112,6 +112,18 @@ def test_an_incident_is_listed_mended_and_retried(bench):
         ("wf:input () ;", "a", {}),
         ('wf:input [ wf:name "n" ; wf:value "?n + 1" ] ;', "a", {"n": 6}),
         ('wf:forEach [ wf:count 1 ; wf:as "i" ] ;', "a[1]", {"n": 5, "i": 1}),
+        (
+            """wf:inOrder true ; wf:input [ wf:name "n" ; wf:value "?n + 1" ; wf:order 1 ] ,
+                [ wf:name "twice" ; wf:value "?n * 2" ; wf:order 2 ] ;""",
+            "a",
+            {"n": 6, "twice": 12},
+        ),
+        (
+            """wf:forEach [ wf:count 1 ; wf:position "k" ] ;
+                wf:input [ wf:name "sum" ; wf:value "?n + ?k" ] ;""",
+            "a[1]",
+            {"k": 1, "sum": 6},
+        ),
     ],
 )
 def test_mending_the_cases_data_is_enough_for_a_retry(bench, terms, path, seen):
@@ -120,6 +132,13 @@ def test_mending_the_cases_data_is_enough_for_a_retry(bench, terms, path, seen):
     bench.engine.resolve(run.id)
     bench.reopen()
     assert run.item(path).data == seen
+
+
+def test_a_retried_instance_keeps_its_number_among_undeclared_variables(bench):
+    numbered = net('wf:forEach [ wf:count 1 ; wf:position "k" ] ;') + ":w wf:undeclared true ."
+    run = bench.launch(numbered).fail("a[1]", "x")
+    bench.engine.resolve(run.id)
+    assert run.item("a[1]").data == {"k": 1}
 
 
 def test_an_incident_is_skipped(bench):
