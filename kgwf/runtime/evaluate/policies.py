@@ -143,8 +143,9 @@ def choose(
 
 def _named(item: Activity, answer: Any) -> list[str | None]:
     net, task = item.scope.running_net, item.task
-    names = {place.iri: place.name for place in net.places.values()}
-    names |= {other.iri: other.name for other in net.tasks.values() if not other.absorbs}
+    names = {other.iri: other.name for other in net.tasks.values() if not other.absorbs}
+    # Last, since the task that the compiler puts between two conditions has the first one's IRI.
+    names |= {place.iri: place.name for place in net.places.values() if place.iri}
     own = {(names | {WF + "end": "end"})[flow.target]: flow.target for flow in task.flows}
     chosen = [] if answer is None else answer if isinstance(answer, list | tuple) else [answer]
     strange = any(not isinstance(name, str) or name not in own for name in chosen)

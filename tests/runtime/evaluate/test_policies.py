@@ -170,6 +170,15 @@ def test_a_hook_chooses_only_among_the_tasks_own_flows(bench):
     assert "None or one of audit, end" in runs[2].case.incidents[0].message
 
 
+def test_a_hook_chooses_a_condition_that_leads_to_another_by_its_name(bench):
+    detour = """:a wf:flow [ wf:when "1 = 2" ; wf:order 2 ; wf:to :held ] .
+        :held a wf:Condition ; wf:next :free . :free a wf:Condition ; wf:next :b .
+        :b a wf:Task ; wf:next wf:end ."""
+    net = policy('wf:on wf:Routing ; wf:hook "way"', detour)
+    bench.engine.hook("way")(lambda proposal: "held")
+    assert bench.launch(net.replace('"false" ;', '"false" ; wf:order 1 ;')).do("a").open == ["b"]
+
+
 @pytest.mark.parametrize(
     ("check", "message"),
     [
