@@ -162,6 +162,14 @@ def test_a_case_that_does_not_fit_is_left_alone(bench, net, reason):
     assert run.case == before
 
 
+def test_a_value_that_no_variable_held_must_fit_the_new_one(bench):
+    run = bench.launch(chain("a", more=":w wf:undeclared true ."), {"x": "5"})
+    assert "changes its type" in migrated(bench, chain("a", more=variable("wf:type xsd:date")))[0]
+    assert migrated(bench, chain("a", more=variable("wf:type xsd:integer"))) != [None]
+    assert migrated(bench, chain("a", more=variable("wf:type xsd:string"))) == [None]
+    assert run.case.data == {"x": "5"}
+
+
 TIMER = ':a wf:timer [ wf:after "{}" ; wf:onExpiry wf:end ] .'
 
 

@@ -9,17 +9,18 @@ from kgwf.case.parts import ENABLED, Activity
 from kgwf.case.rebinding import Counterparts, own_parts
 from kgwf.case.state import Case
 from kgwf.errors import ExpressionError
-from kgwf.model import END, Net, Spec, Task
+from kgwf.model import END, Net, Spec, Task, Variable
 from kgwf.net.choices import Splits
 from kgwf.net.steps import State, Steps
 from kgwf.runtime.evaluate.addressees import address
+from kgwf.runtime.evaluate.data import JSON, fit
 from kgwf.runtime.flow import starting
 from kgwf.runtime.flow.cancelling import cancel
 from kgwf.runtime.flow.firing import fire
 from kgwf.runtime.flow.retiming import Retiming, retiming
 from kgwf.runtime.incidents import open_incident
 from kgwf.runtime.step import Step
-from kgwf.values import Iri, Json
+from kgwf.values import NULL, Iri, Json, Value
 
 _STATES_SEARCHED = 5_000
 
@@ -101,10 +102,20 @@ def _variable_misfits(case: Case, scope: Activity, old: Net, new: Net) -> Iterat
     for name, variable in new.variables.items():
         held = (case.root if variable.shared else scope).data
         before = old.variables.get(name)
-        if name in held and before and before.type != variable.type:
+        if name in held and not (
+            before.type == variable.type if before else _fits(held[name], variable)
+        ):
             yield f"the variable '{name}' has a value, and changes its type"
         if name not in held and variable.required and variable.default is None:
             yield f"the new version requires '{name}', which is unset"
+
+
+def _fits(value: Value, variable: Variable) -> bool:
+    """Whether a variable can hold, as it is, an undeclared value or one of an earlier version."""
+    try:
+        return variable.type == JSON or value is NULL or fit(value, variable) == value
+    except ValueError:
+        return False
 
 
 def _can_be_dropped(part: parts.Part) -> bool:
