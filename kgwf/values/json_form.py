@@ -1,6 +1,7 @@
-"""Converts pydantic models as the plain data of their JSON form."""
+"""Converts pydantic models to the plain data of their JSON form."""
 
 import json
+import math
 from datetime import timedelta
 from decimal import Decimal
 from typing import Any
@@ -43,10 +44,12 @@ def plain(given: Any) -> Any:
 def _exact(form: Any, held: Any) -> Any:
     """Put back the values that would mean something else as pydantic writes them.
 
-    It writes a Decimal as a string, which no guard could compare, and 365 days as a year. A file
-    would lose its content.
+    It writes a Decimal as a string, which no guard could compare, 365 days as a year, and an
+    infinite float as null. A file would lose its content.
     """
     if isinstance(form, dict) and isinstance(held, File | LangString):
+        return held
+    if form is None and isinstance(held, float) and math.isinf(held):
         return held
     if isinstance(form, str):
         if isinstance(held, Decimal) and held.is_finite() and form == str(held):

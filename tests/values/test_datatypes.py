@@ -12,6 +12,7 @@ import pytest
 from kgwf import limits
 from kgwf.values import Duration, File, Iri, Json, Xml, decode, encode, lexical
 from kgwf.values.datatypes import TYPES, coerce, from_text
+from kgwf.values.json_form import json_form
 
 TYPE = {name: iri for iri, name in TYPES.items()}
 ENDLESS = []
@@ -194,3 +195,10 @@ def test_values_survive_the_store_and_can_be_compared_there(tmp_path):
         ) == encode(value)
         if kind in ("integer", "decimal"):
             assert decode(comparable) is True
+
+
+def test_a_models_infinite_float_does_not_become_null():
+    class Reading(pydantic.BaseModel):
+        level: float
+
+    assert json_form(Reading(level=math.inf)) == {"level": math.inf}
