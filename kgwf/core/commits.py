@@ -94,11 +94,11 @@ class Commit(ABC):
         if self.sealed:
             old = (f"{_SERIAL}{core.serial}{_INTEGER}",) if core.serial else ()
             deltas.append(Delta(ENGINE_GRAPH, (f"{_SERIAL}{self.serial}{_INTEGER}",), old))
+        deltas += core.files.holdings(deltas)
         if self.stale and self.knowledge.staging:
             self.ticket = core.store.adopt(self.knowledge.staging, deltas)
         else:
-            deltas += core.files.holdings(deltas)
-        self.ticket = core.store.append(deltas)
+            self.ticket = core.store.append(deltas)
         self._update_caches(self.ticket)
         return True
 

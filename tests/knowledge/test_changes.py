@@ -112,6 +112,13 @@ def test_mistakes_are_refused_and_change_nothing(bench):
     assert len(engine.changes()) == 1
 
 
+def test_a_load_is_one_commit(bench, size):
+    store = bench.engine._core.store
+    before = store.last_commit
+    know(bench, "ex:tea ex:price 3 .")
+    assert store.last_commit == before + 1
+
+
 def test_cases_and_changes_go_on_during_a_large_load(bench, monkeypatch):
     monkeypatch.setattr(knowledge_files, "STAGED_FACTS", 1)
     run, hashing = bench.launch(NET), knowledge_staging.hash_of_facts
