@@ -7,6 +7,8 @@ WF = "https://w3id.org/kgwf#"
 RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
 RDFS = "http://www.w3.org/2000/01/rdf-schema#"
 XSD = "http://www.w3.org/2001/XMLSchema#"
+OWL = "http://www.w3.org/2002/07/owl#"
+SH = "http://www.w3.org/ns/shacl#"
 PROV = "http://www.w3.org/ns/prov#"
 # A variable's name is the local part of a predicate, so that a value takes one quad.
 VAR = "https://w3id.org/kgwf/var#"  # its present value, on a case or a sub-net
@@ -36,6 +38,7 @@ EVENT = OWN + "event:"  # + serial and position, so that events sort by their IR
 ACTOR = OWN + "actor:"  # + name: an actor who is not a participant
 SPEC = OWN + "spec:"  # + version: a version of a workflow, and its graph
 KNOWLEDGE = OWN + "knowledge:"  # + name: a graph of the users' own
+NODE = OWN + "node:"  # + 32 hexadecimal digits: a blank node of the knowledge graph
 SHARED = OWN + "shared:"  # + names: the facts that just these knowledge graphs all state
 SPELLINGS = OWN + "spellings:"  # + name: how a knowledge graph spells what the store respells
 CHANGE = OWN + "change:"  # + number: a change of a knowledge graph

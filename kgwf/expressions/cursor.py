@@ -8,7 +8,7 @@ from pyoxigraph import Literal
 
 from kgwf.expressions.functions import typed
 from kgwf.expressions.syntax import unknown_prefix
-from kgwf.store.lexer import Fault, Token, scan, unescape
+from kgwf.store.lexer import Fault, Token, scan
 from kgwf.text import brief, shorten
 from kgwf.values import Iri
 from kgwf.values.datatypes import canonical
@@ -79,18 +79,13 @@ class Cursor:
     def _string(self) -> str:
         if self._next.kind != "string":
             raise self._unexpected("a name in quotes")
-        text = self._take().text
-        quotes = 3 if text.startswith(text[0] * 3) else 1
-        return unescape(text[quotes:-quotes])
+        return self._take().content
 
     def _iri(self) -> Any:
         if self._next.kind not in ("iri", "name"):
             raise self._unexpected("an IRI")
         token = self._take()
-        if token.kind == "iri":
-            iri = unescape(token.text[1:-1])
-        else:
-            iri = self._namespace(token) + token.text.partition(":")[2].replace("\\", "")
+        iri = token.content if token.kind == "iri" else self._namespace(token) + token.local
         return canonical(Iri(iri))
 
     def _namespace(self, token: Token) -> str:

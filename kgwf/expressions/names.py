@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from kgwf.store.lexer import Token, scan, unescape
+from kgwf.store.lexer import Token, scan
 from kgwf.vocab import as_stored
 
 
@@ -16,7 +16,7 @@ def with_stored_names(
     position, known = 0, dict(prefixes)
     for index, token in enumerate(tokens):
         if index > 1 and tokens[index - 2].key == "PREFIX":
-            known[tokens[index - 1].text[:-1]] = unescape(token.text[1:-1])
+            known[tokens[index - 1].text[:-1]] = token.content
         elif token.kind in ("iri", "name") and not _is_declared(tokens, index):
             iri = _iri(token, known)
             if (stored := as_stored(iri)) != iri:
@@ -34,6 +34,5 @@ def _is_declared(tokens: Sequence[Token], index: int) -> bool:
 
 def _iri(token: Token, prefixes: Mapping[str, str]) -> str:
     if token.kind == "iri":
-        return unescape(token.text[1:-1])
-    prefix, _, local = token.text.partition(":")
-    return prefixes.get(prefix, "") + local.replace("\\", "")
+        return token.content
+    return prefixes.get(token.text.partition(":")[0], "") + token.local

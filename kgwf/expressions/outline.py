@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 import pyoxigraph as ox
 
 from kgwf.expressions.exists import NOW
-from kgwf.store.lexer import Token, scan, unescape
+from kgwf.store.lexer import Token, scan
 from kgwf.vocab import RDF, XSD
 
 # With these, the answer depends on more than which triples there are.
@@ -89,7 +89,7 @@ class _Reader:
     def query(self) -> Group:
         while self._accept("PREFIX"):
             prefix = self._take().text[:-1]
-            self._prefixes[prefix] = unescape(self._take().text[1:-1])
+            self._prefixes[prefix] = self._take().content
         return self._clauses()
 
     def _clauses(self) -> Group:
@@ -208,18 +208,16 @@ class _Reader:
             case "blank":
                 return "?" + text
             case "iri":
-                return f"<{unescape(text[1:-1])}>"
+                return f"<{token.content}>"
             case "name" if (prefix := text.partition(":")[0]) in self._prefixes:
-                local = text.partition(":")[2].replace("\\", "")
-                return f"<{self._prefixes[prefix]}{local}>"
+                return f"<{self._prefixes[prefix]}{token.local}>"
             case "number":
                 type = "double" if "e" in text.lower() else "decimal" if "." in text else "integer"
                 return f'"{sign}{text}"^^<{XSD}{type}>'
             case "word" if token.key in ("TRUE", "FALSE"):
                 return f'"{text.lower()}"^^<{XSD}boolean>'
             case "string":
-                quotes = 3 if text[:3] in ('"""', "'''") else 1
-                plain = str(ox.Literal(unescape(text[quotes:-quotes])))
+                plain = str(ox.Literal(token.content))
                 if self._next.kind == "language":
                     return plain + self._take().text.lower()
                 datatype = self._term() if self._accept("^^") else None

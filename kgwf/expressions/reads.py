@@ -18,7 +18,7 @@ from kgwf.expressions.outline import (
     outline,
 )
 from kgwf.store.lexer import Fault
-from kgwf.vocab import OWN, PREFIXES, RDF, WF
+from kgwf.vocab import NODE, OWN, PREFIXES, RDF, WF
 
 Read = tuple[str | None, str | None, str | None]  # terms in N-Triples. None fits any.
 Nodes = frozenset[str] | None  # None stands for any
@@ -54,7 +54,7 @@ def _ends(group: Group) -> Iterator[str]:
 def _may_be_recorded(read: Read) -> bool:
     """Tell whether the engine's own records could fit, which change with every command."""
     subject, predicate, object = read
-    if subject and (not subject.startswith(f"<{OWN}") or subject.startswith(f"<{OWN}node:")):
+    if subject and (not subject.startswith(f"<{OWN}") or subject.startswith(f"<{NODE}")):
         return False
     if predicate == f"<{RDF}type>":
         return object is None or object.startswith(_RECORDED)

@@ -11,8 +11,8 @@ from collections.abc import Iterable, Iterator
 from hashlib import sha256
 from itertools import count
 
-from kgwf.knowledge.facts import NODE
 from kgwf.store.literals import stored_forms
+from kgwf.vocab import NODE
 
 _TERM = re.compile(rf'"(?:[^"\\]++|\\.)*+"|(_:\S+|<{NODE}[0-9a-f]{{32}}>)|<[^<>\s]*>')
 _ROUNDS = 8  # of telling alike nodes apart by their neighbours

@@ -11,9 +11,6 @@ from typing import Any
 
 from pyoxigraph import Quad, RdfFormat, Triple, parse, serialize
 
-from kgwf.vocab import OWN
-
-NODE = OWN + "node:"  # + 32 hexadecimal digits: the IRI that stands for a blank node
 _CHUNK = 20_000
 
 

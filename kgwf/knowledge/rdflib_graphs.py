@@ -9,8 +9,8 @@ import rdflib
 from pyoxigraph import NamedNode
 
 from kgwf.errors import DataError
-from kgwf.knowledge.facts import NODE, triples
-from kgwf.vocab import XSD
+from kgwf.knowledge.facts import triples
+from kgwf.vocab import NODE, XSD
 
 _NODE = re.compile(rf"{NODE}([0-9a-f]{{32}})")
 

@@ -10,13 +10,12 @@ from pyoxigraph import BlankNode, Literal, NamedNode, Triple
 
 from kgwf import limits
 from kgwf.errors import DataError, SpecError
-from kgwf.knowledge.facts import NODE
 from kgwf.knowledge.view import Knowledge
 from kgwf.runtime.host import Host
 from kgwf.spec.knowledge import reserved
 from kgwf.values import Json, Value, from_rdflib
 from kgwf.values.datatypes import CHANGE_SET, coerce
-from kgwf.vocab import ACTOR, CASE, OWN, WF
+from kgwf.vocab import ACTOR, CASE, NODE, OWN, WF
 
 
 class ChangeSet(NamedTuple):

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from kgwf.core.core import Core
 from kgwf.model import Spec
 from kgwf.spec.rules import places
+from kgwf.walks import closure
 
 
 def worklet_names(core: Core) -> set[str]:
@@ -20,7 +21,7 @@ def worklet_names(core: Core) -> set[str]:
         name
         for caller, called in calls.items()
         for name in called
-        if caller not in _reached(name, calls)
+        if caller not in closure([name], lambda each: calls.get(each, ()))
     }
 
 
@@ -30,12 +31,3 @@ def _called_by(core: Core, spec: Spec, names: Mapping[str, str]) -> set[str]:
     for tree in {tree.iri: tree for tree in found if tree}.values():
         called.update(tree.resolve(word) for rule in tree.rules.values() for word in rule.then)
     return called
-
-
-def _reached(start: str, calls: Mapping[str, set[str]]) -> set[str]:
-    reached, pending = {start}, [start]
-    while pending:
-        fresh = calls.get(pending.pop(), set()) - reached
-        reached |= fresh
-        pending += fresh
-    return reached

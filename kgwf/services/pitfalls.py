@@ -8,6 +8,7 @@ from pyoxigraph import NamedNode, Triple
 
 from kgwf.text import first_few
 from kgwf.vocab import RDF, RDFS, WF, XSD
+from kgwf.walks import closure
 
 _TYPE, _SUBCLASS = NamedNode(RDF + "type"), NamedNode(RDFS + "subClassOf")
 _PEOPLE = {NamedNode(WF + "Participant"), NamedNode(WF + "System")}
@@ -47,10 +48,7 @@ def _missed_people(triples: list[Triple], participants: Collection[str]) -> list
     for triple in triples:
         if triple.predicate == _SUBCLASS:
             below.setdefault(triple.object, []).append(triple.subject)
-    classes, pending = set(), list(_PEOPLE)
-    while pending:
-        classes.add(each := pending.pop())
-        pending += below.pop(each, ())
+    classes = set(closure(_PEOPLE, lambda each: below.get(each, ())))
     known: set[Any] = set()
     meant = {}
     for subject, predicate, value in triples:

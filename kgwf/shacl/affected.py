@@ -9,11 +9,12 @@ from collections.abc import Iterable
 
 from pyoxigraph import NamedNode, Triple
 
-from kgwf.shacl.facts import Facts, Term, closure
+from kgwf.shacl.facts import Facts, Term
 from kgwf.shacl.paths import Path, Read, follow, properties, sequence
 from kgwf.shacl.shapes import Shapes
 from kgwf.shacl.targets import Target
 from kgwf.shacl.validation import Goal
+from kgwf.walks import closure
 
 
 class Affected:

@@ -18,12 +18,13 @@ from pyshacl.errors import ReportableRuntimeError
 from pyshacl.pytypes import SHACLExecutor
 
 from kgwf.expressions.matching import Regex
-from kgwf.shacl.facts import SH, Deadline, Facts, PatternError, ShapeError, Term, is_blank, sh
+from kgwf.shacl.facts import Deadline, Facts, PatternError, ShapeError, Term, is_blank, sh
 from kgwf.shacl.literals import ordered, well_formed
 from kgwf.shacl.results import Fault, show, show_all
 from kgwf.shacl.view import as_graph, from_rdflib, to_rdflib
 from kgwf.system.child import StoppedError
 from kgwf.text import brief
+from kgwf.vocab import SH
 
 # takes the data, a focus node and its values
 Constraint = Callable[[Facts, Term, list[Term]], Iterator[Fault]]

@@ -8,9 +8,9 @@ from typing import Any
 from pyoxigraph import BlankNode, Literal, NamedNode, Quad, Store, Triple
 
 from kgwf.errors import KgwfError
-from kgwf.vocab import OWN, RDF, RDFS
+from kgwf.vocab import NODE, RDF, RDFS, SH
+from kgwf.walks import closure
 
-SH = "http://www.w3.org/ns/shacl#"
 TYPE = NamedNode(RDF + "type")
 SUBCLASS = NamedNode(RDFS + "subClassOf")
 FIRST, REST, NIL = (NamedNode(RDF + name) for name in ("first", "rest", "nil"))
@@ -106,18 +106,6 @@ class Facts:
         return of in closure(self.objects(node, TYPE), lambda below: self.objects(below, SUBCLASS))
 
 
-def closure(start: Iterable[Term], step: Callable[[Term], Iterable[Term]]) -> Iterator[Term]:
-    """Yield these nodes and all that any number of steps reach, each once and without recursion."""
-    nodes = list(dict.fromkeys(start))
-    seen = set(nodes)
-    for node in nodes:  # the list grows during the loop
-        yield node
-        for reached in step(node):
-            if reached not in seen:
-                seen.add(reached)
-                nodes.append(reached)
-
-
 def among(triples: Iterable[Triple | Quad]) -> Match:
     """Make a source of these triples, with literals spelt as the store on disk spells them."""
     store = Store()
@@ -129,7 +117,7 @@ def among(triples: Iterable[Triple | Quad]) -> Match:
 def is_blank(term: Term) -> bool:
     """Tell whether a term is a blank node, or the IRI that one was given when it was loaded."""
     if isinstance(term, NamedNode):
-        return term.value.startswith(OWN + "node:")
+        return term.value.startswith(NODE)
     return isinstance(term, BlankNode)
 
 

@@ -9,7 +9,8 @@ from typing import NamedTuple
 from pyoxigraph import NamedNode
 
 from kgwf import limits
-from kgwf.shacl.facts import FIRST, SUBCLASS, TYPE, Facts, ShapeError, Term, closure, sh
+from kgwf.shacl.facts import FIRST, SUBCLASS, TYPE, Facts, ShapeError, Term, sh
+from kgwf.walks import closure
 
 _UNARY = ("inversePath", "zeroOrMorePath", "oneOrMorePath", "zeroOrOnePath")
 

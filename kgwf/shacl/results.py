@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from pyoxigraph import Literal, NamedNode, Triple
 
-from kgwf.shacl.facts import SH, Term, is_blank
+from kgwf.shacl.facts import Term, is_blank
 from kgwf.shacl.paths import Path
-from kgwf.vocab import PREFIXES
+from kgwf.vocab import PREFIXES, SH
 
 _SHOWN = 80  # characters of a term in a message
 

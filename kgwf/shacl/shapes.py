@@ -10,10 +10,11 @@ from typing import Any, Self
 from pyoxigraph import Literal, NamedNode, Quad, Triple
 
 from kgwf.shacl.constraints import Constraint, ShapesGraph, constraints_of
-from kgwf.shacl.facts import FIRST, SH, Facts, Match, ShapeError, Term, among, sh
+from kgwf.shacl.facts import FIRST, Facts, Match, ShapeError, Term, among, sh
 from kgwf.shacl.paths import ANY, CLASSES, Path, Read, read_path
 from kgwf.shacl.sparql import Select
 from kgwf.shacl.targets import Target, targets_in
+from kgwf.vocab import SH
 
 _TRUE = Literal(True)
 _COMPARED = (sh("hasValue"), FIRST)

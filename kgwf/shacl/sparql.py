@@ -15,7 +15,7 @@ from kgwf import limits, vocab
 from kgwf.expressions.binding import Template
 from kgwf.expressions.syntax import check_syntax
 from kgwf.shacl import sparql_worker
-from kgwf.shacl.facts import Facts, OverrunError, ShapeError, Term, closure, sh
+from kgwf.shacl.facts import Facts, OverrunError, ShapeError, Term, sh
 from kgwf.shacl.paths import Path, Read, follow, may_be_empty, path_text, properties
 from kgwf.shacl.query_reads import reads_of
 from kgwf.shacl.results import Fault, show
@@ -23,8 +23,9 @@ from kgwf.store import lexer
 from kgwf.system.child import SharedChild, StoppedError
 from kgwf.text import place
 from kgwf.values import Iri
+from kgwf.walks import closure
 
-IMPORTS = NamedNode("http://www.w3.org/2002/07/owl#imports")
+IMPORTS = NamedNode(vocab.OWL + "imports")
 _LONG = 2**20  # characters of triples
 _ONE_GRAPH = "a shape sees all knowledge as one graph"
 _REFUSED = {

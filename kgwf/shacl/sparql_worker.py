@@ -6,7 +6,7 @@ from typing import Any
 from pyoxigraph import Literal, NamedNode, RdfFormat, Store
 
 from kgwf.text import regexes
-from kgwf.vocab import OWN, XSD
+from kgwf.vocab import NODE, OWN, XSD
 
 FUNCTION = OWN + "function:"
 # The built-in functions that are defined here, so that they mean what they do in other constraints.
@@ -60,11 +60,11 @@ def _apply(
 
 
 def _is_blank(term: Any) -> Literal:
-    return Literal(isinstance(term, NamedNode) and term.value.startswith(OWN + "node:"))
+    return Literal(isinstance(term, NamedNode) and term.value.startswith(NODE))
 
 
 def _is_iri(term: Any) -> Literal:
-    return Literal(isinstance(term, NamedNode) and not term.value.startswith(OWN + "node:"))
+    return Literal(isinstance(term, NamedNode) and not term.value.startswith(NODE))
 
 
 answer = _Worker()

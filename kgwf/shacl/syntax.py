@@ -7,12 +7,13 @@ from importlib.resources import files
 import rdflib
 from pyoxigraph import RdfFormat, parse
 
-from kgwf.shacl.facts import SH, ShapeError, among, sh
+from kgwf.shacl.facts import ShapeError, among, sh
 from kgwf.shacl.results import show
 from kgwf.shacl.shapes import Shapes
 from kgwf.shacl.sparql import IMPORTS
 from kgwf.shacl.validation import Validation
 from kgwf.text import closest
+from kgwf.vocab import SH
 
 _UNSUPPORTED = {
     "target targetWhere": "use sh:targetClass, sh:targetNode, sh:targetSubjectsOf or "

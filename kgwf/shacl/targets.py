@@ -7,7 +7,7 @@ from pyoxigraph import NamedNode
 
 from kgwf.shacl.facts import TYPE, Facts, Term, sh
 from kgwf.shacl.paths import CLASSES, Path, inverse
-from kgwf.vocab import RDFS
+from kgwf.vocab import OWL, RDFS
 
 _KINDS = ("targetNode", "targetClass", "targetSubjectsOf", "targetObjectsOf")
 
@@ -52,7 +52,7 @@ def targets_in(shapes: Facts) -> Iterator[Target]:
     """Yield the declared targets, and those of shapes that are classes too."""
     for kind in _KINDS:
         yield from (Target(s, kind, term) for s, _, term in shapes.triples(None, sh(kind), None))
-    classes = (NamedNode(RDFS + "Class"), NamedNode("http://www.w3.org/2002/07/owl#Class"))
+    classes = (NamedNode(RDFS + "Class"), NamedNode(OWL + "Class"))
     for kind in ("NodeShape", "PropertyShape"):
         for shape in shapes.subjects(TYPE, sh(kind)):
             if any(shapes.is_instance(shape, each) for each in classes):

@@ -10,18 +10,17 @@ from pyoxigraph import Literal, NamedNode, Triple
 
 from kgwf.spec.graph import TYPE
 from kgwf.spec.knowledge import reserved
-from kgwf.vocab import RDF, RDFS, VAR, WF
+from kgwf.vocab import OWL, RDF, RDFS, VAR, WF
 
-_OWL = "http://www.w3.org/2002/07/owl#"
 _DECLARED_AS = frozenset(
     NamedNode(iri)
     for iri in (
-        *(_OWL + kind for kind in ("Class", "NamedIndividual", "Thing")),
-        *(_OWL + kind + "Property" for kind in ("Object", "Datatype", "Annotation")),
+        *(OWL + kind for kind in ("Class", "NamedIndividual", "Thing")),
+        *(OWL + kind + "Property" for kind in ("Object", "Datatype", "Annotation")),
         *(RDFS + "Class", RDFS + "Datatype", RDF + "Property"),
     )
 )
-_ONTOLOGY = NamedNode(_OWL + "Ontology")
+_ONTOLOGY = NamedNode(OWL + "Ontology")
 _WF_TYPE, _DEFAULT = NamedNode(WF + "type"), NamedNode(WF + "default")
 _LANG_STRING = NamedNode(RDF + "langString")
 # What the editor's list of datatypes offers for text, besides xsd:string.

@@ -1,6 +1,5 @@
 """Compiles retries, circuit breakers, error routes and compensation."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from datetime import timedelta
 
@@ -11,6 +10,7 @@ from kgwf.spec.data import name_or_value
 from kgwf.spec.graph import Node, as_duration, as_flag, as_integer, as_number, as_text, quoted
 from kgwf.spec.net_structure import NETS, TASKS, Layout, not_found, targets
 from kgwf.spec.variables import View
+from kgwf.walks import closure
 
 
 def with_failure(task: Task, node: Node, layout: Layout, view: View) -> Task:
@@ -107,10 +107,10 @@ def _compensates(node: Node, layout: Layout, outer: Node | None) -> tuple[str, .
     named = node.parts("compensates")
     if outer:
         named = [other for other in named if other is not outer]
-        members = _reached(outer, targets)
+        members = set(closure([outer], targets))
         callers = [each for each in node.graph.of_class("Task") if each.part("subnet") is outer]
         homes = [outer, *(undoer for each in callers for undoer in each.parts("undo"))]
-        if not any(layout.net in _reached(home, _within) for home in homes):
+        if layout.net not in closure(homes, _within):
             node.refuse(f"wf:compensates names {outer}, within which it does not run; name its net")
         for other in named:
             if other not in members:
@@ -130,12 +130,3 @@ def _compensates(node: Node, layout: Layout, outer: Node | None) -> tuple[str, .
 def _within(node: Node) -> list[Node]:
     """Return what runs after or inside a node."""
     return [*targets(node), *node.parts("subnet"), *node.parts("undo")]
-
-
-def _reached(first: Node, following: Callable[[Node], list[Node]]) -> set[Node]:
-    found, waiting = {first}, [first]
-    while waiting:
-        fresh = set(following(waiting.pop())) - found
-        found |= fresh
-        waiting += fresh
-    return found

@@ -7,6 +7,7 @@ from pyoxigraph import Literal
 from kgwf.model import Net, Spec, Task, Variable
 from kgwf.spec.graph import Node, quoted
 from kgwf.spec.variables import View
+from kgwf.walks import closure
 
 
 def inputs_of(workflow: Node, variables: Mapping[str, Variable]) -> tuple[str, ...] | None:
@@ -77,12 +78,13 @@ def _read_by_guards(task: Task) -> Iterator[Collection[str]]:
 
 def _nets_with(spec: Spec, name: str) -> list[Net]:
     """Return the nets that the variable's value reaches, by being shared or passed by name."""
-    sharing = (net for net in spec.nets.values() if (v := net.variables.get(name)) and v.shared)
-    nets = list(dict.fromkeys([spec.root, *sharing]))
-    for net in nets:  # the list grows during the loop
+
+    def passed_to(net: Net) -> Iterator[Net]:
         for task in net.tasks.values():
             called = spec.nets.get(task.subnet or "")
             passed = name not in task.variables if task.inputs is None else name in task.inputs
-            if called and passed and name in called.variables and called not in nets:
-                nets.append(called)
-    return nets
+            if called and passed and name in called.variables:
+                yield called
+
+    sharing = (net for net in spec.nets.values() if (v := net.variables.get(name)) and v.shared)
+    return list(closure([spec.root, *sharing], passed_to))

@@ -9,9 +9,8 @@ from pyoxigraph import Literal, RdfFormat, parse
 
 from kgwf.spec.graph import Graph, Node
 from kgwf.system import resources
-from kgwf.vocab import WF
+from kgwf.vocab import SH, WF
 
-SH = "http://www.w3.org/ns/shacl#"
 _SCHEMA = "https://schema.org/"
 _HIDDEN_LABEL = "http://www.w3.org/2004/02/skos/core#hiddenLabel"
 

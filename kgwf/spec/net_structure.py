@@ -7,6 +7,7 @@ from kgwf.model import END, START, Flow, Place
 from kgwf.spec.graph import Node, as_flag, by_name, quoted
 from kgwf.text import closest, local_name
 from kgwf.vocab import WF, segment
+from kgwf.walks import closure
 
 NETS = ("Workflow", "Net")
 TASKS = ("Task", "RoutingTask")
@@ -207,11 +208,7 @@ class Layout:
                     "it has no outgoing flow, so there is no way to the end; add `wf:next wf:end`, "
                     "or give the net `wf:termination wf:Implicit`"
                 )
-        reached = set(ending)
-        while ending:
-            fresh = set(before[ending.pop()]) - reached
-            reached |= fresh
-            ending += fresh
+        reached = set(closure(ending, before.__getitem__))
         trapped = [node for node in self.members if node not in reached]
         for node in () if self.endless else trapped:
             node.refuse("there is no way from here to the end; add a flow that leads to wf:end")

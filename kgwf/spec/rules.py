@@ -42,8 +42,8 @@ def seen_by_rules(spec: Spec, task: Task | None, kind: str) -> dict[str, Variabl
     """Return the variables that a tree's conditions can read at a task, with their declarations."""
     seen: dict[str, Variable | None] = {}
     if task:
-        element = [task.for_each.name] if task.for_each and task.for_each.name else []
-        seen |= dict.fromkeys([*task.computed_inputs, *element])
+        own = task.for_each.names if task.for_each else []
+        seen |= dict.fromkeys([*task.computed_inputs, *own])
     seen |= spec.root.variables
     if task:
         seen |= spec.nets[task.net].variables | task.variables

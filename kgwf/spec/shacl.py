@@ -12,8 +12,8 @@ from pyshacl import validate
 
 from kgwf.spec import language
 from kgwf.spec.graph import LABEL, TYPE, Finding, Graph, Node, well_formed
-from kgwf.spec.language import SH
-from kgwf.vocab import OWN, RDF, WF, XSD
+from kgwf.vocab import OWN, RDF, SH, WF, XSD
+from kgwf.walks import closure
 
 _TARGETS = [SH + target for target in ("targetClass", "targetSubjectsOf", "targetObjectsOf")]
 _BLANK = OWN + "blank:"
@@ -100,13 +100,12 @@ def _shapes(relevant: frozenset[Node]) -> rdflib.Graph:
             return _literal(value)
         return rdflib.URIRef(value.iri) if value.iri else rdflib.BNode(value.term.value)
 
+    def linked(node: Node) -> Iterator[Node]:
+        return (v for values in node.properties.values() for v in values if isinstance(v, Node))
+
     shapes = rdflib.Graph(bind_namespaces="none")
-    nodes, seen = list(relevant), set(relevant)
-    for node in nodes:  # the list grows during the loop
+    for node in closure(relevant, linked):
         for predicate, values in node.properties.items():
             for value in values:
                 shapes.add((term(node), rdflib.URIRef(predicate), term(value)))
-                if isinstance(value, Node) and value not in seen:
-                    seen.add(value)
-                    nodes.append(value)
     return shapes

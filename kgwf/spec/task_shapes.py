@@ -8,11 +8,11 @@ from urllib.parse import unquote
 from pyoxigraph import Literal, RdfFormat, Triple, parse
 
 from kgwf.spec.graph import Graph, Node
-from kgwf.spec.language import SH
 from kgwf.spec.variables import View
 from kgwf.text import closest
 from kgwf.values import BASE_TYPES
-from kgwf.vocab import OWN, RDF, VAR, WF
+from kgwf.vocab import OWN, RDF, SH, VAR, WF
+from kgwf.walks import closure
 
 # Through these properties a shape refers to other shapes, which then belong to the spec too.
 _TO_SHAPES = frozenset(
@@ -114,16 +114,13 @@ def _paths(shape: Node) -> Iterator[Node | Literal]:
 
     Below one of them, the focus is a variable's value.
     """
-    nodes, seen = [shape], {shape}
-    for node in nodes:  # the list grows during the loop
-        if paths := node.properties.get(SH + "path"):
-            yield from paths
-            continue
-        for link in _SAME_FOCUS:
-            for value in node.properties.get(link, ()):
-                if isinstance(value, Node) and value not in seen:
-                    seen.add(value)
-                    nodes.append(value)
+
+    def same_focus(node: Node) -> Iterator[Node]:
+        links = () if node.properties.get(SH + "path") else _SAME_FOCUS
+        return (v for link in links for v in node.properties.get(link, ()) if isinstance(v, Node))
+
+    for node in closure([shape], same_focus):
+        yield from node.properties.get(SH + "path", ())
 
 
 def _shape(shape: Node, task: Node) -> str:
@@ -155,14 +152,12 @@ def _constraining(node: Node) -> Iterator[tuple[str, Iterable[Node | Literal]]]:
 
 def _parts(shape: Node) -> list[Node]:
     """List a shape, and the shapes, lists and paths that belong to it."""
-    nodes, seen = [shape], {shape}
-    for node in nodes:  # the list grows during the loop
+
+    def parts(node: Node) -> Iterator[Node]:
         for predicate, values in _constraining(node):
-            for value in values:
-                if isinstance(value, Node) and _follows(predicate, value) and value not in seen:
-                    seen.add(value)
-                    nodes.append(value)
-    return nodes
+            yield from (v for v in values if isinstance(v, Node) and _follows(predicate, v))
+
+    return list(closure([shape], parts))
 
 
 def _follows(predicate: str, value: Node) -> bool:

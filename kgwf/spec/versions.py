@@ -16,6 +16,7 @@ from kgwf.spec.compiler import UNVERSIONED, Compiled, compile_workflow
 from kgwf.spec.graph import LABEL, TYPE, Graph, Node, quoted
 from kgwf.spec.task_shapes import SHAPE_LINKS
 from kgwf.vocab import PREFIXES, SPEC, WF
+from kgwf.walks import closure
 
 # Their values are data, or have versions of their own, and so are not part of the content.
 _OUTSIDE = {WF + term for term in ("default", "namespace", "type", "rules")}
@@ -31,15 +32,11 @@ def draft(workflow: Node) -> Compiled:
 
 def content(roots: Iterable[Node]) -> list[Node]:
     """Return the roots, and every node that they reach."""
-    nodes = list(dict.fromkeys(roots))
-    seen = set(nodes)
-    for node in nodes:  # the list grows during the loop
-        for predicate, values in node.properties.items():
-            for value in values:
-                if isinstance(value, Node) and _is_part(predicate, value) and value not in seen:
-                    seen.add(value)
-                    nodes.append(value)
-    return nodes
+
+    def parts(node: Node) -> Iterable[Node]:
+        return (v for p, v in _statements(node) if isinstance(v, Node) and _is_part(p, v))
+
+    return list(closure(roots, parts))
 
 
 def _is_part(predicate: str, value: Node) -> bool:

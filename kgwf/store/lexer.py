@@ -28,6 +28,17 @@ class Token(NamedTuple):
     def end(self) -> int:
         return self.start + len(self.text)
 
+    @property
+    def content(self) -> str:
+        """What a string or an IRI stands for, without its delimiters and escapes."""
+        marks = 3 if self.text.startswith(("'''", '"""')) else 1
+        return _unescape(self.text[marks:-marks])
+
+    @property
+    def local(self) -> str:
+        """What a prefixed name adds to its namespace."""
+        return self.text.partition(":")[2].replace("\\", "")
+
 
 class Fault(Exception):
     """What is wrong with a text, and where."""
@@ -227,9 +238,7 @@ def _open(key: str, position: int, outer: _Frame, before: list[Token]) -> _Frame
 _CHARACTERS = {"t": "\t", "b": "\b", "n": "\n", "r": "\r", "f": "\f"}
 
 
-def unescape(text: str) -> str:
-    """Return the content of a string or IRI token, given without its delimiters."""
-
+def _unescape(text: str) -> str:
     def character(match: re.Match[str]) -> str:
         code = match[0][1:]
         return chr(int(code[1:], 16)) if len(code) > 1 else _CHARACTERS.get(code, code)

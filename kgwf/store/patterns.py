@@ -11,7 +11,7 @@ from typing import Any
 from pyoxigraph import Literal, NamedNode
 
 from kgwf.errors import QueryError
-from kgwf.store.lexer import Fault, Token, scan, unescape
+from kgwf.store.lexer import Fault, Token, scan
 from kgwf.text import brief, regexes
 from kgwf.vocab import OWN, XSD
 
@@ -108,8 +108,7 @@ def _suits_oxigraph(function: str, arguments: list[list[Token]]) -> bool:
     for first, *more in filter(None, (arguments[1], *arguments[least:])):
         if more or first.kind != "string":
             return False
-        quotes = 3 if first.text[:3] in ("'''", '"""') else 1
-        texts.append(unescape(first.text[quotes:-quotes]))
+        texts.append(first.content)
     with suppress(ValueError, IndexError):
         return regexes.is_linear(regexes.with_flags(texts[0], "".join(texts[1:])), replacing=True)
     return False

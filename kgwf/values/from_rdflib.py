@@ -6,7 +6,7 @@ from typing import Any
 
 from pyoxigraph import Literal, NamedNode
 
-from kgwf.vocab import OWN
+from kgwf.vocab import NODE
 
 
 def is_term(given: object) -> bool:
@@ -24,7 +24,7 @@ def _is_a(given: object, name: str) -> bool:
 
 def known_node(label: str) -> NamedNode | None:
     """Give the IRI of a blank node that `Engine.graph` has labelled, or None for any other."""
-    return NamedNode(f"{OWN}node:{label[1:]}") if re.fullmatch("n[0-9a-f]{32}", label) else None
+    return NamedNode(f"{NODE}{label[1:]}") if re.fullmatch("n[0-9a-f]{32}", label) else None
 
 
 def term(given: Any) -> NamedNode | Literal:

@@ -10,7 +10,7 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from kgwf.formats.drawing.sketching import INK, STROKES
+from kgwf.formats.drawing.sketching import INK, STROKES, printable
 from kgwf.spec.diagram import Figure
 
 WHITE = "#ffffff"
@@ -57,9 +57,7 @@ _GLYPHS = {
 
 
 def escape(text: str) -> str:
-    """Escape text, and replace the characters that XML cannot hold."""
-    unfit = ("Cc", "Cs", "Cn")
-    return html.escape("".join("\ufffd" if unicodedata.category(c) in unfit else c for c in text))
+    return html.escape(printable(text))
 
 
 def width_of(text: str, size: float) -> float:

@@ -298,11 +298,14 @@ def _wrap_guard(text: str) -> list[str]:
     return [line for part in parts for line in _wrap(part, _EDGE_WIDTH)]
 
 
+def printable(text: str) -> str:
+    """Replace the characters that a picture cannot show, some of which XML cannot hold."""
+    return "".join("\ufffd" if unicodedata.category(c) in ("Cc", "Cs", "Cn") else c for c in text)
+
+
 def _wrap(text: str, width: int) -> list[str]:
-    """Wrap text into a few short lines, without the characters that XML cannot hold."""
-    unfit = ("Cc", "Cs", "Cn")
-    head = " ".join(text.split())[: 8 * width]
-    plain = "".join("\ufffd" if unicodedata.category(c) in unfit else c for c in head)
+    """Wrap text into a few short, printable lines."""
+    plain = printable(" ".join(text.split())[: 8 * width])
     # A long name stays whole, as long as it could be one.
     width = max(width, *(min(len(word), 2 * width) for word in plain.split(" ")))
     return textwrap.wrap(plain, width, max_lines=4, placeholder=" …", break_on_hyphens=False)

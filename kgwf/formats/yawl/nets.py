@@ -17,6 +17,7 @@ from kgwf.formats.yawl.queries import Document
 from kgwf.formats.yawl.timers import timer_of
 from kgwf.text import brief, suggest
 from kgwf.vocab import segment
+from kgwf.walks import closure
 
 _NODES = ("inputCondition", "outputCondition", "condition", "task")
 _Iris = Mapping[str, NamedNode]  # by id
@@ -295,12 +296,7 @@ class Net:
 
 def _reach(first: str, neighbours: Mapping[str, Iterable[str]]) -> dict[str, None]:
     """Return the reachable nodes breadth first, which is the order in which a case meets them."""
-    reached, waiting = {first: None}, [first]
-    for id in waiting:
-        fresh = [other for other in neighbours[id] if other not in reached]
-        reached |= dict.fromkeys(fresh)
-        waiting += fresh
-    return reached
+    return dict.fromkeys(closure([first], neighbours.__getitem__))
 
 
 def _gate(element: Element) -> str:

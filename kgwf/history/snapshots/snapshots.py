@@ -80,10 +80,14 @@ class Snapshots:
 
     def list(self) -> builtins.list[Snapshot]:
         """List the snapshots, oldest first."""
+        return self._those(lambda git, tree: True)
+
+    def _those(self, fits: Callable[[Git, bytes], object]) -> builtins.list[Snapshot]:
+        """List the snapshots whose tree fits, oldest first."""
         try:
             with self._open() as git:
-                return [stored.snapshot for stored in commits.read(git)][::-1]
-        except NotFoundError:
+                return [each.snapshot for each in commits.read(git) if fits(git, each.tree)][::-1]
+        except NotFoundError:  # there is no repository yet
             return []
 
     def find(self, ref: str) -> Snapshot:
@@ -165,31 +169,19 @@ class Snapshots:
     def holding(self, case_id: str) -> builtins.list[Snapshot]:
         """List the snapshots that hold a case, oldest first."""
         path = layout.path(vocab.CASE + case_id)
-        try:
-            with self._open() as git:
-                return [s.snapshot for s in commits.read(git) if trees.find(git, s.tree, *path)][
-                    ::-1
-                ]
-        except NotFoundError:
-            return []
+        return self._those(lambda git, tree: trees.find(git, tree, *path))
 
     def having(self, test: Callable[[bytes], bool]) -> builtins.list[Snapshot]:
         """List the snapshots with an N-Quads file that passes a test, oldest first."""
-        try:
-            with self._open() as git:
 
-                @cache  # snapshots share most of their files
-                def has(is_folder: bool, id: bytes) -> bool:
-                    if not is_folder:
-                        return test(git.file(id))
-                    entries = git.folder(id).items()
-                    return any(
-                        has(*e) for name, e in entries if e[0] or name.endswith(layout.SUFFIX)
-                    )
+        @cache  # snapshots share most of their files
+        def has(git: Git, is_folder: bool, id: bytes) -> bool:
+            if not is_folder:
+                return test(git.file(id))
+            entries = git.folder(id).items()
+            return any(has(git, *e) for name, e in entries if e[0] or name.endswith(layout.SUFFIX))
 
-                return [s.snapshot for s in commits.read(git) if has(True, s.tree)][::-1]
-        except NotFoundError:
-            return []
+        return self._those(lambda git, tree: has(git, True, tree))
 
     def drop(self, refs: Iterable[str]) -> builtins.list[Snapshot]:
         """Take snapshots out of the history, and delete what only they held.

@@ -1,6 +1,6 @@
 """Finds a running multi-instance task by its name or path."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from kgwf.case.parts import ENABLED, STARTED, Activity
 from kgwf.case.spec_tables import Layout
@@ -8,6 +8,7 @@ from kgwf.errors import ConflictError
 from kgwf.model import Task
 from kgwf.runtime.commands.items import check_active
 from kgwf.runtime.step import Step
+from kgwf.walks import closure
 
 
 def running_group(step: Step, task: str) -> Activity:
@@ -49,11 +50,8 @@ def _groups(root: Activity, enters: Callable[[Activity], bool]) -> Iterator[Acti
 
 def _calls(layout: Layout, caller: Task, name: str) -> bool:
     """Whether the caller's sub-net, or a net below that, has a task of this name."""
-    callers = [caller]
-    for each in callers:  # the list grows during the loop
-        for task in layout.called(each).tasks.values():
-            if task.name == name:
-                return True
-            if task.subnet and task not in callers:
-                callers.append(task)
-    return False
+
+    def called(task: Task) -> Iterable[Task]:
+        return layout.called(task).tasks.values() if task.subnet else ()
+
+    return any(task.name == name for task in closure(called(caller), called))

@@ -19,6 +19,7 @@ from kgwf.runtime.step import Step
 from kgwf.store.reading import term
 from kgwf.values import NULL, Value
 from kgwf.vocab import OWN, RDF, VAR, as_stored, segment
+from kgwf.walks import closure
 
 if TYPE_CHECKING:
     from kgwf import shacl
@@ -112,7 +113,7 @@ def _on_variables(shapes: "shacl.Facts") -> "Iterator[tuple[shacl.Term, str]]":
 
     A variable cannot be an xsd:int, so its 5 stands for the 5 of any integer datatype.
     """
-    from kgwf.shacl.facts import closure, sh
+    from kgwf.shacl.facts import sh
 
     def is_variable(node: "shacl.Term") -> bool:
         return bool(_name(node))

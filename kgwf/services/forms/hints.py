@@ -13,9 +13,9 @@ from pyoxigraph import Literal, NamedNode, RdfFormat, parse
 from kgwf.model import Wording
 from kgwf.spec.graph import LAST, by_language
 from kgwf.values import decode, to_python
-from kgwf.vocab import OWN, RDF, RDFS, VAR
+from kgwf.vocab import OWN, RDF, RDFS, SH, VAR
 
-_SH, _DASH = "http://www.w3.org/ns/shacl#", "http://datashapes.org/dash#"
+_DASH = "http://datashapes.org/dash#"
 _LONG = 200  # characters, from which a sh:maxLength means long text
 
 
@@ -55,10 +55,10 @@ class _Shapes:
         """List a shape and those that must hold with it, unless they are deactivated."""
         found, waiting, seen = [], [shape], {shape}
         for each in waiting:  # the list grows during the loop
-            if True not in self.values([each], _SH + "deactivated"):
+            if True not in self.values([each], SH + "deactivated"):
                 found.append(each)
-                listed = (m for cell in self.terms([each], _SH + "and") for m in self.members(cell))
-                parts = [p for p in (*self.terms([each], _SH + "node"), *listed) if p not in seen]
+                listed = (m for cell in self.terms([each], SH + "and") for m in self.members(cell))
+                parts = [p for p in (*self.terms([each], SH + "node"), *listed) if p not in seen]
                 seen.update(parts)
                 waiting += parts
         return found
@@ -70,29 +70,29 @@ def hints(shape: str | None) -> dict[str, Hint]:
     shapes = _Shapes(shape or "")
     whole = shapes.with_parts(NamedNode(OWN + "shape"))
     about: dict[str, list[Any]] = defaultdict(list)
-    for each in (*whole, *shapes.terms(whole, _SH + "property")):
-        for path in shapes.terms([each], _SH + "path"):
+    for each in (*whole, *shapes.terms(whole, SH + "property")):
+        for path in shapes.terms([each], SH + "path"):
             if isinstance(path, NamedNode) and path.value.startswith(VAR):
                 about[unquote(path.value.removeprefix(VAR))] += shapes.with_parts(each)
     return {name: _hint(shapes, nodes) for name, nodes in about.items()}
 
 
 def _hint(shapes: _Shapes, nodes: list[Any]) -> Hint:
-    lesser = {_SH + "Warning", _SH + "Info"}
-    binding = [n for n in nodes if lesser.isdisjoint(shapes.values([n], _SH + "severity"))]
+    lesser = {SH + "Warning", SH + "Info"}
+    binding = [n for n in nodes if lesser.isdisjoint(shapes.values([n], SH + "severity"))]
     lists = [
         [to_python(decode(m)) for m in shapes.members(cell) if isinstance(m, NamedNode | Literal)]
-        for cell in shapes.terms(binding, _SH + "in")
+        for cell in shapes.terms(binding, SH + "in")
     ]
-    classes = (c.value for c in shapes.terms(binding, _SH + "class") if isinstance(c, NamedNode))
+    classes = (c.value for c in shapes.terms(binding, SH + "class") if isinstance(c, NamedNode))
     return Hint(
         Wording(
-            by_language(shapes.terms(nodes, _SH + "name", RDFS + "label")),
-            by_language(shapes.terms(nodes, _SH + "description", RDFS + "comment")),
+            by_language(shapes.terms(nodes, SH + "name", RDFS + "label")),
+            by_language(shapes.terms(nodes, SH + "description", RDFS + "comment")),
         ),
-        order=min(shapes.numbers(nodes, _SH + "order"), default=LAST),
-        required=any(shapes.numbers(binding, _SH + "minCount")),
-        long=any(most >= _LONG for most in shapes.numbers(nodes, _SH + "maxLength"))
+        order=min(shapes.numbers(nodes, SH + "order"), default=LAST),
+        required=any(shapes.numbers(binding, SH + "minCount")),
+        long=any(most >= _LONG for most in shapes.numbers(nodes, SH + "maxLength"))
         or False in shapes.values(nodes, _DASH + "singleLine"),
         choices=[c for c in lists[0] if all(c in other for other in lists)] if lists else None,
         kind=min(classes, default=None),
