@@ -19,7 +19,10 @@ from kgwf.store import Store
 from kgwf.store.literals import stored_forms
 
 _MOST_QUERIES = 1_000  # of one watcher. One that asks more is always due.
-_UNSTEADY = re.compile(r"(?<![?$\w])(NOW|RAND|UUID|STRUUID|violations)\b", re.IGNORECASE)
+# FEEL and Python also read the clock by today(), and JUEL by dateTime().
+_UNSTEADY = re.compile(
+    r"(?<![?$\w])(?:(?:NOW|today|RAND|UUID|STRUUID|violations)\b|dateTime\s*\(\s*\))", re.IGNORECASE
+)
 
 
 def is_steady(expression: Expression | None) -> bool:

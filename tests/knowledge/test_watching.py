@@ -162,6 +162,7 @@ def test_a_change_asks_only_the_case_that_it_concerns(bench, asked, pattern, bef
     [
         "NOW() > '2100-01-01T00:00:00Z'^^xsd:dateTime",
         "EXISTS { FILTER (YEAR(NOW()) > 2100) }",
+        "wf:feel('today().year > 2100')",
         "EXISTS { ?other wf:status wf:Cancelled }",
     ],
 )
