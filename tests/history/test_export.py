@@ -153,3 +153,11 @@ def test_ocel_values_are_strings_of_their_declared_types(bench):
         ("n", "integer", "3"), ("ok", "boolean", "true"), ("y", "float", "0.25"),
         ("x", "string", "0.5"), ("x", "string", "NaN"),
     }  # fmt: skip
+
+
+@pytest.mark.parametrize("format", ["xes", "ocel"])
+def test_a_log_keeps_the_language_of_a_text(bench, format):
+    net = """:w a wf:Workflow ; wf:variable [ wf:name "title" ; wf:type rdf:langString ] ;
+        wf:start :a . :a a wf:Task ; wf:next wf:end ."""
+    bench.launch(net, {"title": "Stern@de"})
+    assert '"Stern@de"' in "".join(bench.engine.export_chunks(format))

@@ -10,8 +10,8 @@ from datetime import datetime
 from decimal import Decimal
 from typing import Any
 
-from kgwf.formats.logs.traces import Entry, Trace
-from kgwf.values import Iri, Value, json_text, lexical
+from kgwf.formats.logs.traces import Entry, Trace, text_of
+from kgwf.values import Iri, Value, json_text
 
 PERSON, RESOURCE = "Person", "Resource"
 _TYPES = {bool: "boolean", int: "integer", Decimal: "float", float: "float", datetime: "time"}
@@ -29,7 +29,7 @@ class _Types(dict[str, dict[str, str]]):
         if known.setdefault(name, kind) != kind:
             known[name] = "float" if {known[name], kind} == {"integer", "float"} else "string"
         # The schema takes only strings as values. The declared type says how to read them.
-        return {"name": name, "value": lexical(value)}
+        return {"name": name, "value": text_of(value)}
 
     def declared(self) -> str:
         return json_text(

@@ -6,7 +6,7 @@ from typing import Any
 
 from kgwf import views
 from kgwf.names import EventType
-from kgwf.values import NULL, Value
+from kgwf.values import NULL, Value, lexical, with_tag
 
 # The transitions of the standard lifecycle of XES.
 _TRANSITIONS: dict[EventType, str] = {
@@ -18,6 +18,11 @@ _TRANSITIONS: dict[EventType, str] = {
     "TaskFailed": "ate_abort",
     "TaskWithdrawn": "withdraw",
 }
+
+
+def text_of(value: Value) -> str:
+    """Write a value for a log: as XML Schema does, and a text with its language as Stern@de."""
+    return with_tag(value) if isinstance(value, str) else lexical(value)
 
 
 @dataclass

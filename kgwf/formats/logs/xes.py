@@ -8,9 +8,9 @@ from functools import lru_cache
 from html import escape
 from xml.parsers import expat
 
-from kgwf.formats.logs.traces import Trace
+from kgwf.formats.logs.traces import Trace, text_of
 from kgwf.text import NOT_XML
-from kgwf.values import Value, lexical, with_tag
+from kgwf.values import Value
 
 # The standard's schema has no namespace, a decimal for the version, and no space in a classifier's
 # name. The keys of a classifier must be declared as global.
@@ -65,8 +65,7 @@ def _attributes(
     variables = {(f"var:{name}" if ":" in name else name): v for name, v in data.items()}
     for key, value in {**own, **variables}.items():
         if value is not None:
-            tag, text = _TAGS.get(type(value), "string"), lexical(value)
-            text = with_tag(value) if isinstance(value, str) else text
+            tag, text = _TAGS.get(type(value), "string"), text_of(value)
             yield f'{" " * indent}<{tag} key="{_key(key)}" value="{_quoted(text)}"/>\n'
 
 
