@@ -105,6 +105,12 @@ def test_each_instance_gets_its_own_choice(bench):
     assert (run.case.status, run.case.data["results"]) == ("completed", [1, 2, 3])
 
 
+def test_a_rule_may_read_the_position_of_an_instance(bench):
+    numbered = INSTANCES.replace('wf:as "n"', 'wf:as "n" ; wf:position "k"')
+    run = bench.launch(numbered + ":r wf:when '?k = 2' ; wf:then :w .", {"ns": [1, 1]})
+    assert run.open == ["t[1]", "t[2]/a"]
+
+
 def test_a_worklet_may_have_rules_of_its_own(bench):
     inner = """:a wf:rules :s . :s wf:when '?n > 1' ; wf:then :v .
     :v a wf:Workflow ; wf:variable :result ; wf:start :b .
