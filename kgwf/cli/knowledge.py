@@ -15,7 +15,6 @@ from kgwf.cli.output import count
 from kgwf.cli.session import Session
 from kgwf.text import read_text
 from kgwf.views import Change, FactChange, Knowledge
-from kgwf.vocab import PREFIXES
 
 
 @command(Panel.KNOWLEDGE)
@@ -148,10 +147,10 @@ def blame(
     """Show who added and who removed each fact about a subject, oldest first."""
     with session.open() as engine:
         found = engine.blame(subject, predicate, object)
-    session.show(found, lambda _: _print_blame(found, _never_stated(subject, predicate)))
+    session.show(found, _print_blame)
 
 
-def _print_blame(found: Sequence[FactChange], if_none: str) -> None:
+def _print_blame(found: Sequence[FactChange]) -> None:
     names = ("change", "at", "actor", "case", "reason", "graph", "fact")
     rows = (
         (
@@ -163,14 +162,4 @@ def _print_blame(found: Sequence[FactChange], if_none: str) -> None:
         )
         for f in found
     )
-    output.table(names, rows, if_none)
-
-
-def _never_stated(*iris: str | None) -> str:
-    """Say that nothing was found. ex:acme is a valid IRI, but seldom the one that is meant."""
-    said = "No such fact has ever been stated."
-    for iri in filter(None, iris):
-        prefix, _, local = iri.strip("<> ").partition(":")
-        if prefix not in (*PREFIXES, "urn") and not local.startswith("//"):
-            return f"{said} If '{prefix}:' is a prefix of yours, write the IRI out."
-    return said
+    output.table(names, rows, "No such fact has ever been stated.")

@@ -28,6 +28,8 @@ from kgwf.values.datatypes import canonical
 
 Syntax = Literal["ntriples", "turtle"]
 
+_SCHEMES = {"urn", "mailto", "tel", "tag", "did", "doi", "info", "geo"}  # usual without a slash
+
 
 def graph(core: Core, name: str | None = None, at: When | None = None) -> Any:
     """Give one knowledge graph, or all of them, as an rdflib.Graph.
@@ -93,6 +95,8 @@ def blame(
     fits = _pattern(subject, predicate, object)
     with core.reading():
         found = [entry for entry in past.changes_about(core.store, subject) if fits(entry[1])][::-1]
+    if not found:
+        _refuse_prefixed(subject, predicate and _iri(predicate, "`predicate`"))
     said = triples(fact for _, fact, _ in found)
     rows = results.rows(Result("select", ["s", "p", "o"], list(map(tuple, said))))
     assert isinstance(rows, list)
@@ -165,6 +169,17 @@ def _iri(given: Any, what: str) -> str:
         return NamedNode(vocab.PREFIXES[prefix] + local if prefix in vocab.PREFIXES else text).value
     except (TypeError, ValueError):
         raise DataError(f"{what} must be a whole IRI, not {given!r:.60}") from None
+
+
+def _refuse_prefixed(*iris: str | None) -> None:
+    """Refuse a name such as ex:acme, which is a valid IRI but seldom the one that is meant."""
+    for iri in filter(None, iris):
+        scheme, _, rest = iri.partition(":")
+        if scheme.lower() not in _SCHEMES and not rest.startswith("/"):
+            raise NotFoundError(
+                f"no fact has ever had <{iri}>. If '{scheme}:' is a prefix of yours, "
+                "write the IRI out"
+            )
 
 
 def _fits(fact: str, wanted: Any) -> bool:

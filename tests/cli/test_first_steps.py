@@ -42,7 +42,7 @@ def test_a_handler_may_have_a_name_that_no_function_can(kgwf):
 def test_a_prefix_that_only_a_file_declares_is_explained(kgwf):
     kgwf("load-data", EXAMPLES / "screening_suppliers.ttl")
     assert "PREFIX ex: <" in kgwf.refuses("query", "SELECT * { ?s ex:ownedBy ?o }")
-    assert "write the IRI out" in kgwf("blame", "ex:bolt").err
+    assert "write the IRI out" in kgwf.refuses("blame", "ex:bolt")
     assert "prefix" not in kgwf("blame", "https://example.org/nobody").err
 
 
