@@ -37,14 +37,9 @@ bench: .venv/.bench
 	    echo "-- $$(($$(date +%s) - began)) s"; \
 	done; exit $$status
 
-# The seeded tests, for much longer: most of an hour.
+# The seeded tests, for about 25 minutes. SHARE=0.1 runs a tenth of each.
 soak: .venv/.dev
-	KGWF_SEEDS=0-1000 $(BIN)/pytest -n 2 tests/runtime/test_simulation.py
-	KGWF_KILLS=100 $(BIN)/pytest -n 2 tests/history/snapshots/test_kills.py tests/core/test_durability.py
-	KGWF_FAULTS=200 $(BIN)/pytest -s tests/server/test_faults.py
-	KGWF_FUZZ=60 $(BIN)/pytest tests/expressions/test_random_expressions.py
-	KGWF_FUZZ=300 $(BIN)/pytest -n 2 -k "fuzzed or damaged_files or mangled" \
-	    tests/store tests/formats/yawl tests/rules
+	$(BIN)/python tools/soak.py $(SHARE)
 
 install: .venv/.dev
 

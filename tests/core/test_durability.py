@@ -63,7 +63,10 @@ def writer(store, journal):
     acknowledged += [tuple(line.split()) for line in log.read_text().splitlines()]
 
 
-def test_a_killed_writer_leaves_every_acknowledged_step_and_no_half_step(store, journal):
+def test_a_killed_writer_leaves_every_acknowledged_step_and_no_half_step(
+    store, journal, record_property
+):
+    record_property("kills", KILLS)
     chance = random.Random(1)
     for _ in range(KILLS):
         with writer(store, journal) as (_, acknowledged):

@@ -273,9 +273,10 @@ def expression(chance, depth):
 
 
 @pytest.mark.filterwarnings("ignore::SyntaxWarning")
-def test_python_expressions_agree_with_python():
+def test_python_expressions_agree_with_python(record_property):
     chance, values, answered = random.Random(19), stored(VARIABLES), 0
     rounds = 2000 * int(os.environ.get("KGWF_FUZZ", "1"))
+    record_property("fuzzed inputs", rounds)
     for _ in range(rounds):
         text = expression(chance, 3)
         try:

@@ -93,7 +93,8 @@ def results(run, expression, rng, world):
             yield value
 
 
-def test_what_is_inferred_holds_for_any_values(world):
+def test_what_is_inferred_holds_for_any_values(world, record_property):
+    record_property("fuzzed inputs", ROUNDS)
     rng, seen = random.Random(1), Counter()
     for _ in range(ROUNDS):
         text = anything(rng, rng.randint(1, 3))

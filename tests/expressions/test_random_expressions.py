@@ -63,7 +63,8 @@ def damaged(rng, text):
     return text
 
 
-def test_any_text_gives_a_storable_value_or_an_expression_error(world):
+def test_any_text_gives_a_storable_value_or_an_expression_error(world, record_property):
+    record_property("fuzzed inputs", 4 * ROUNDS)
     rng, values = random.Random(1), 0
     for _ in range(4 * ROUNDS):
         text = anything(rng, rng.randint(1, 3))
@@ -78,7 +79,8 @@ def test_any_text_gives_a_storable_value_or_an_expression_error(world):
     assert values > ROUNDS / 2
 
 
-def test_vetting_agrees_with_the_store_on_damaged_queries():
+def test_vetting_agrees_with_the_store_on_damaged_queries(record_property):
+    record_property("fuzzed inputs", ROUNDS)
     rng, accepted = random.Random(2), 0
     texts = [
         "SELECT ?s (COUNT(*) AS ?n) { ?s wf:a/wf:b* (1 <a:b>), [ a 'x'@en ] } GROUP BY ?s",
@@ -120,7 +122,8 @@ def of_kind(rng, kind, depth):
     return re.sub(r"\b[NSB]\b", lambda hole: of_kind(rng, hole[0], rng.randrange(depth)), form)
 
 
-def test_agrees_with_oxigraph(evaluate):
+def test_agrees_with_oxigraph(evaluate, record_property):
+    record_property("fuzzed inputs", ROUNDS)
     rng, store = random.Random(3), ox.Store()
     for _ in range(ROUNDS):
         text = of_kind(rng, rng.choice("NSB"), 3)
@@ -132,7 +135,8 @@ def test_agrees_with_oxigraph(evaluate):
         assert value == (None if term is None else decode(term)), text
 
 
-def test_decimal_arithmetic_agrees_with_fractions_and_rdflib(evaluate):
+def test_decimal_arithmetic_agrees_with_fractions_and_rdflib(evaluate, record_property):
+    record_property("fuzzed inputs", ROUNDS // 3)
     rng = random.Random(4)
     for index in range(ROUNDS // 3):
         numbers = [f"{rng.randint(1, 999)}.{rng.randint(0, 99):02}" for _ in range(4)]

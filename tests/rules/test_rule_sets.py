@@ -218,7 +218,8 @@ def test_a_rule_set_is_validated_without_a_store(tmp_path):
     assert "never holds" in kgwf.validate(tmp_path / "a.XRS").warnings[0]
 
 
-def test_a_mangled_rule_set_is_read_or_refused(tmp_path):
+def test_a_mangled_rule_set_is_read_or_refused(tmp_path, record_property):
+    record_property("fuzzed inputs", 600 * FUZZ)
     chance = random.Random(6)
     steps = step("suspend", "workitem") + step("compensate", "one", 2)
     whole = rule_set(

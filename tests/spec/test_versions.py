@@ -124,8 +124,9 @@ def test_a_missing_version_is_a_store_error():
         restore("0123", [])
 
 
-def test_a_damaged_spec_is_refused_or_comes_back_the_same(everything, plain):
+def test_a_damaged_spec_is_refused_or_comes_back_the_same(everything, plain, record_property):
     """Each round moves one value to another triple."""
+    record_property("fuzzed inputs", 40 * FUZZ)
     source, chance, accepted = parse_rdf(everything, "order.ttl"), random.Random(7), 0
     for _ in range(40 * FUZZ):
         triples = list(source.triples)
@@ -141,4 +142,4 @@ def test_a_damaged_spec_is_refused_or_comes_back_the_same(everything, plain):
         store.load(document(result), RdfFormat.N_TRIPLES)
         assert plain(restore(result.main.version, store)) == plain(result.main)
         accepted += 1
-    assert 0 < accepted < 30
+    assert 0 < accepted < 30 * FUZZ

@@ -122,7 +122,8 @@ def test_oxigraph_files_that_are_old_or_gone_are_reported(crashed, tmp_path):
         Store(crashed)
 
 
-def test_fuzzed_journals_give_a_prefix_or_an_error():
+def test_fuzzed_journals_give_a_prefix_or_an_error(record_property):
+    record_property("fuzzed inputs", ROUNDS)
     chance = random.Random(7)
     deltas = [
         Delta("urn:g", [f'<a:> <a:> "ÿkgj\0{n}"'] * n, ["x"], False, n == 2) for n in range(6)

@@ -76,7 +76,8 @@ def test_bad_files_are_refused(tmp_path, text, words):
         validate(tmp_path / "x.bpmn")
 
 
-def test_a_damaged_model_is_read_or_refused(tmp_path):
+def test_a_damaged_model_is_read_or_refused(tmp_path, record_property):
+    record_property("fuzzed inputs", 100 * FUZZ)
     text, chance, read = EXAMPLE.read_text("utf-8"), random.Random(1), 0
     values = list(re.finditer(r'(?<==")[^"]*|(?<=>)[^<\s][^<]*', text[: text.index("</process>")]))
     for _ in range(100 * FUZZ):

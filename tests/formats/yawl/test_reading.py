@@ -205,8 +205,9 @@ def test_only_the_first_specification_is_read(tmp_path):
     assert "the specification second is left out" in warnings(path)
 
 
-def test_damaged_files_are_read_or_refused(tmp_path):
+def test_damaged_files_are_read_or_refused(tmp_path, record_property):
     """Half of the changes keep the XML well-formed, so that they reach past the parser."""
+    record_property("fuzzed inputs", 400 * FUZZ)
     rng = random.Random(7)
     words = ["", " ", "0", "-1", "9" * 30, "Score", "Closed", "Submitted", "a b", "é", "&lt;", "{"]
     words += ["/Paper/title", "timer(", "P1Y", "true", "int", "'", "or", "Paper", "²", "\\"]

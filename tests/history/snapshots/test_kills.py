@@ -70,7 +70,10 @@ def kill(folder, activity, start, delay):
 
 
 @pytest.mark.parametrize("activity", ["commit", "compact", "snapshot", "restore"])
-def test_every_acknowledged_step_survives_and_no_half_step(tmp_path, activity, require):
+def test_every_acknowledged_step_survives_and_no_half_step(
+    tmp_path, activity, require, record_property
+):
+    record_property("kills", KILLS)
     chance, folder, found = random.Random(activity), tmp_path / "store", 0
     snapshots = Snapshots(folder / "snapshots")
     while activity == "restore" and not found:

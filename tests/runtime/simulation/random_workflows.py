@@ -9,6 +9,8 @@ VARIABLES = """
         [ wf:name "ys" ; wf:type rdf:JSON ]
 """
 GUARDS = ["?ok", "!?ok", "?n < 3", "?n > 1", "?x > 1", "EXISTS { ex:it ex:seen ?n }"]
+AWAITS = ['wf:awaits [ wf:message "m" ; wf:key "?n" ]']
+AWAITS += [f'wf:awaits [ wf:signal "{name}" ]' for name in ("bell", "whistle")]
 WORKLET = f"""
 :worklet a wf:Workflow ; {VARIABLES} ; wf:start :help .
 :help a wf:Task ; wf:output "ok" ; wf:next wf:end .
@@ -52,6 +54,11 @@ class RandomWorkflow:
         outer, self.members = getattr(self, "members", None), []
         self.said[name] = [f"a {kind}", VARIABLES]
         first, last = self.block(self.random.randint(1, 3 - depth), depth)
+        if listens := self.chance(0.25):
+            first = self.beside_listener(first)
+        if depth and self.chance(0.5):
+            first, then = self.node("RoutingTask", 'wf:escalates "help"'), first
+            self.flow(first, then)
         self.flow(name, first, "wf:start {}")
         self.flow(last, "wf:end")
         tasks = [node for node in self.members if not self.has(node, "a wf:Condition")]
@@ -62,15 +69,26 @@ class RandomWorkflow:
                 self.said[task].append(
                     f"wf:join wf:{self.random.choice(['XOR'] * 4 + ['OR', 'AND'])}"
                 )
-        if self.chance(0.2):
-            self.said[name].append(
-                f"wf:termination wf:{self.random.choice(['Implicit', 'Explicit'])}"
-            )
+        if listens or self.chance(0.2):
+            termination = "Implicit" if listens else self.random.choice(["Implicit", "Explicit"])
+            self.said[name].append(f"wf:termination wf:{termination}")
+        self.said[name] += ["wf:concurrent true"] * self.chance(0.2)
         if kind == "wf:Workflow":
             members = ", ".join(self.random.sample(self.members, min(2, len(self.members))))
             self.extra.append(f":zone a wf:Region ; wf:member {members} .")
             self.add_policy_and_rules(name)
+            self.said[name] += ["wf:nestedUndo true"] * self.chance(0.3)
         self.members = outer
+
+    def beside_listener(self, first):
+        """Return a node that starts both `first` and an optional task."""
+        fork, extra = self.node("RoutingTask"), self.node("Task")
+        listener = self.node("RoutingTask", "wf:optional true", self.random.choice(AWAITS))
+        for source, target in (fork, first), (fork, listener), (listener, extra), (extra, "wf:end"):
+            self.flow(source, target)
+        if self.chance(0.5):
+            self.flow(listener, listener)
+        return fork
 
     def add_policy_and_rules(self, workflow):
         if self.chance(0.2):
@@ -106,7 +124,11 @@ class RandomWorkflow:
             self.flow(join, split, 'wf:flow [ wf:when "?n < 3" ; wf:to {} ]')
             self.flow(join, second, "wf:otherwise {}")
             return split, last
-        if shape in ("XOR", "OR"):
+        if shape == "XOR" and self.has(split, "a wf:Task"):
+            self.said[split].append("wf:split wf:XOR")
+            self.flow(split, first, 'wf:flow [ wf:option "left" ; wf:to {} ]')
+            self.flow(split, second, 'wf:flow [ wf:option "right" ; wf:to {} ]')
+        elif shape in ("XOR", "OR"):
             self.said[split].append(f"wf:split wf:{shape}")
             guard = self.random.choice(GUARDS).replace("{", "{{").replace("}", "}}")
             self.flow(split, first, f'wf:flow [ wf:when "{guard}" ; wf:to {{}} ]')
@@ -120,6 +142,7 @@ class RandomWorkflow:
         gate = {"defer": "XOR", "quorum": "AND"}.get(shape, shape)
         gate = self.random.choice(["AND", "XOR", "OR"]) if self.chance(0.15) else gate
         self.said[join].append(f"wf:join wf:{gate}")
+        self.said[join] += ["wf:structural true"] * (gate == "OR" and self.chance(0.5))
         if shape == "quorum" and gate == "AND":
             self.said[join].append("wf:quorum 1")
         elif shape == "AND" and self.chance(0.15):
@@ -135,17 +158,17 @@ class RandomWorkflow:
     def task(self, depth):
         pick = self.random.choice
         kind = pick(
-            ["person"] * 4 + ["handler"] * 3 + ["subnet"] * 2 + ["routing", "wait", "rules"]
+            ["person"] * 4 + ["handler"] * 3 + ["subnet"] * 2 + ["routing", "wait"] * 2 + ["rules"]
         )
         if kind == "routing":
             select = 'wf:select "SELECT (COUNT(*) AS ?x) { ex:it ex:seen ?any }"'
             update = 'wf:update "INSERT DATA { ex:it ex:seen ?n }"'
             delay = f"wf:timer [ wf:after {minutes(10)} ]"
-            return self.node("RoutingTask", pick([select, update, delay]))
+            throws = ['wf:throws "whistle"', 'wf:escalates "help"', 'wf:raises "caught"']
+            return self.node("RoutingTask", pick([select, delay, *[update] * 4, *throws]))
         if kind == "wait":
             until = f'wf:until "{pick(GUARDS)}"'
-            awaits = 'wf:awaits [ wf:message "m" ; wf:key "?n" ]'
-            return self.node(pick(["Task", "RoutingTask"]), pick([until, awaits]))
+            return self.node(pick(["Task", "RoutingTask"]), pick([until, until, *AWAITS]))
         task = self.node("Task", 'wf:output "ok"')
         said = self.said[task]
         if kind == "subnet" and depth < 2:
@@ -153,7 +176,7 @@ class RandomWorkflow:
             said.append(f"wf:subnet :net{self.nets}")
             self.net(f":net{self.nets}", "wf:Net", depth + 1)
         elif kind == "rules":
-            said.append("wf:rules :pick")
+            said.append(pick(["wf:rules :pick", 'wf:calls "worklet"']))
         elif kind == "handler":
             said.append('wf:handler "work"')
             said += [f"wf:retry [ wf:attempts 2 ; wf:delay {minutes(1)} ]"] * self.chance(0.5)
@@ -209,6 +232,10 @@ class RandomWorkflow:
             said.append(f"wf:reminder [ wf:after {minutes(7)} ; wf:every {minutes(20)} ]")
         if self.chance(0.2):
             self.flow(task, pick(targets), 'wf:onError [ wf:code "caught" ; wf:to {} ]')
+        if self.has(task, "wf:subnet") and self.chance(0.6):
+            interrupts = "wf:interrupts true ;" * self.chance(0.3)
+            to = pick([each for each in targets if each != task])
+            self.flow(task, to, f"wf:onEscalation [ {interrupts} wf:to {{}} ]")
 
     def turtle(self):
         nodes = (f"{name} " + " ;\n    ".join(said) + " ." for name, said in self.said.items())
