@@ -1,5 +1,7 @@
 """Undoes completed work, one step at a time."""
 
+from typing import NamedTuple
+
 from kgwf.case.parts import STARTED, Activity, Part
 from kgwf.case.state import Case
 from kgwf.model import Task
@@ -34,9 +36,9 @@ def _next_record(case: Case, owner: Activity) -> Part | None:
     """Return the work to undo next: the latest of that with the lowest declared order."""
     tasks = case.layout.tasks.copy()  # a replay on another thread may add a worklet's
     lowest = min(map(_declared_order, tasks.values()))
-    best, prefix = None, "" if owner is case.root else _prefix(case, owner)
+    best, reach = None, None if owner is case.root else _reach(case, owner)
     for record in reversed(case.undos.values()):
-        wanted = owner is case.root or _covers(owner, prefix, record)
+        wanted = reach is None or _covers(owner, reach, record)
         if wanted and record.facts.get("undoneBy") not in case.activities:
             if _declared_order(record.task) == lowest:
                 return record  # stop early, or undoing many instances is quadratic
@@ -49,27 +51,41 @@ def _declared_order(task: Task | None) -> float:
     return float("inf") if task is None or task.undo_order is None else task.undo_order
 
 
-def _prefix(case: Case, owner: Activity) -> str:
-    """Return how the paths begin of the work in the net instance that the owner compensates."""
+class _Reach(NamedTuple):
+    """Which work belongs to the net instance that a task compensates."""
+
+    prefix: str  # of its paths, which other runs of the same sub-net have too
+    scopes: set[str | None] | None  # its `undoScope` is one of these, while that instance runs
+    after: str = ""  # the work up to this event is an earlier run's
+
+
+def _reach(case: Case, owner: Activity) -> _Reach:
     scope, wanted = owner.scope, owner.task.compensates_in
+    scopes: set[str | None] = {scope.id}
     while wanted and scope is not case.root and scope.running_net.name != wanted:
         if "undoes" in scope.facts:  # that net instance has ended, and this one undoes it
-            return f"{case.undos[scope.facts['undoes']].facts['path']}/"
+            ended = case.undos[scope.facts["undoes"]].facts
+            runs = (
+                r.facts["since"] for r in case.undos.values() if r.facts["path"] == ended["path"]
+            )
+            earlier = max((since for since in runs if since < ended["since"]), default="")
+            return _Reach(ended["path"] + "/", None, earlier)
         scope = scope.scope
-    return scope.path + "/" if scope.path else ""
+        scopes.add(scope.id)
+    if scope is case.root:
+        scopes.add(None)
+    return _Reach(scope.path + "/" if scope.path else "", scopes)
 
 
-def _covers(owner: Activity, prefix: str, record: Part) -> bool:
+def _covers(owner: Activity, reach: _Reach, record: Part) -> bool:
     """Whether the work was done by, or within, one of the tasks that the owner compensates."""
     path: str = record.facts["path"]
-    if owner.task.nested_undo and record.facts["since"] > owner.facts["since"]:
-        return False  # a branch beside the owner has done it in the meantime
-    if scope := record.facts.get("undoScope"):  # only from within, or from what undoes it all
-        around = list(owner.lineage())
-        if not any(each.id == scope for each in around) and not (
-            owner.task.compensates_in and any("undoes" in each.facts for each in around)
-        ):
-            return False
+    prefix, scope = reach.prefix, record.facts.get("undoScope")
+    if owner.task.nested_undo and not reach.after < record.facts["since"] <= owner.facts["since"]:
+        return False  # an earlier run has done it, or a branch beside the owner in the meantime
+    is_scoped = scope or (owner.task.nested_undo and record.task and record.task.nested_undo)
+    if is_scoped and reach.scopes is not None and scope not in reach.scopes:
+        return False
     if not owner.task.compensates:
         return path.startswith(prefix)
     names = [prefix + name for name in owner.task.compensates]
