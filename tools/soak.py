@@ -43,6 +43,8 @@ OTHERS = [
             "formats/bpmn/test_bpmn_files.py::test_a_damaged_model_is_read_or_refused",
             "formats/yawl/test_reading.py::test_damaged_files_are_read_or_refused",
             "rules/test_rule_sets.py::test_a_mangled_rule_set_is_read_or_refused",
+            "services/people/test_random_work.py",
+            "shacl/test_changes.py::test_fuzzed_shapes_of_shacl_core",
             "spec/test_versions.py::test_a_damaged_spec_is_refused_or_comes_back_the_same",
             "store/test_faults.py::test_fuzzed_journals_give_a_prefix_or_an_error",
             "expressions/test_dialects.py::test_python_expressions_agree_with_python",

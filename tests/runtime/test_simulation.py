@@ -64,7 +64,6 @@ else:
         seeds = (seed for seed in count() if lead_of(seed) == lead)
         for number, seed in enumerate(islice(seeds, MOST), 1):
             missing -= simulate(seed).keys()
-            print(seed, missing, __import__("time").process_time())
             if number >= FEWEST and not missing:
                 break
         assert not missing

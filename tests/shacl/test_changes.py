@@ -120,7 +120,8 @@ def walk(rng, checker, steps):
         yield triples, [result for _, result in results], added.total()
 
 
-def test_fuzzed_shapes_of_shacl_core():
+def test_fuzzed_shapes_of_shacl_core(record_property):
+    record_property("fuzzed inputs", 75 * FUZZ)
     added = 0
     for seed in range(75 * FUZZ):
         rng = random.Random(seed)

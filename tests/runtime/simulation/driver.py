@@ -23,7 +23,7 @@ from kgwf import Engine, ManualClock, restore
 LEADS = {
     "nets": [Nets],
     "bpmn": [Processes],
-    "across": [Knowledge, Knowledge, Knowledge, Starts, Signals, Files, Votes, Subscribers],
+    "across": [*[Knowledge, Starts, Signals] * 3, Files, Votes, Subscribers],
 }
 UPKEEP = ("restart", "restore", "compact", "erase", "prune", "clock back")
 
@@ -97,7 +97,7 @@ class Simulation:
             self.check()
 
     def wait(self):
-        minutes = self.random.choice([1, 6, 6, 40, 70, -20])
+        minutes = self.random.choice([1, 6, 40, 70, -20])
         self.clock.advance(timedelta(minutes=minutes))
         self.is_late = True
         if minutes < 0:

@@ -73,8 +73,10 @@ class Files(Subject):
 
     def check(self):
         held = set().union(*self.held.values())
+        on_disk = {path.name for path in self.simulation.folder.glob("store/files/*/*")}
         for content in CONTENTS:
             id = sha256(content).hexdigest()
+            assert (id in on_disk) == (content in held)
             if content in held:
                 assert self.engine.file(id) == content
             else:

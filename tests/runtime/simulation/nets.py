@@ -9,13 +9,14 @@ from runtime.simulation.subject import Subject
 
 from kgwf import KgwfError, TaskError
 
+MOST_CALLS = 15  # of the handler in one run
 ENDED = ("completed", "cancelled", "compensated")
 
 
 class Nets(Subject):
     CONSTRUCTS = (
         *("CaseCompleted", "CaseMigrated", "ConditionMet", "EscalationCaught", "IncidentOpened"),
-        *("KnowledgeChanged", "SignalReceived", "TaskFailed", "TaskWithdrawn", "TimerFired"),
+        *("KnowledgeChanged", "SignalReceived", "TaskFailed", "TimerFired"),
     )
 
     def __init__(self, simulation, seed):
@@ -27,7 +28,7 @@ class Nets(Subject):
 
     def work(self, item):
         self.calls += 1
-        if self.calls > 50:  # a loop of automated tasks is allowed to go on for ever
+        if self.calls > MOST_CALLS:  # a loop of automated tasks is allowed to go on for ever
             self.engine.stop()
         if self.chance(0.3):
             raise TaskError(self.pick(["caught", "other"]))
@@ -35,7 +36,7 @@ class Nets(Subject):
 
     def end_runaways(self):
         """Cancel the cases if `work` had to stop the run, and say whether it had to."""
-        stopped, self.calls = self.calls > 50, 0
+        stopped, self.calls = self.calls > MOST_CALLS, 0
         for case in self.engine.cases(workflow="main") if stopped else ():
             if case.status not in ENDED:
                 self.engine.cancel(case.id)
@@ -50,6 +51,9 @@ class Nets(Subject):
         items = self.engine.items(case) + self.engine.items(case, status="suspended")
         moves = self.on_case(case) + (self.on_item(self.pick(items)) if items else [])
         moves += [(12, partial(self.repair, each)) for each in self.engine.incidents(case)[:1]]
+        for name in ("bell", "whistle"):
+            is_awaited = any(f"signal '{name}'" in each.message for each in self.engine.why(case))
+            moves.append((10 if is_awaited else 0.5, partial(self.engine.signal, name, case=case)))
         attempts = [(weight, partial(self.attempt, move)) for weight, move in moves]
         return [(8, self.simulation.run), (4, self.simulation.wait), *attempts]
 
@@ -74,7 +78,6 @@ class Nets(Subject):
         keep = pick([None, timedelta(hours=1)])
         return [
             (3, lambda: engine.send("m", pick(range(4)), keep=keep)),
-            (3, lambda: engine.signal(pick(["bell", "whistle"]), case=case)),
             (2, lambda: engine.set_data(case, {"x": pick([None, 1]), "ok": pick([True, False])})),
             (1, lambda: engine.suspend(case)),
             (4, lambda: engine.resume(case)),

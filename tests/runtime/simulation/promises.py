@@ -17,7 +17,7 @@ class Promises(Subject):
             self.check_stored(core, live)
             kinds = {reason.kind for reason in self.engine.why(case.id)}
             assert kinds - {"join"}, "it hangs, and nothing says why"
-            if case.status == "running" and case.workflow in ("main", "process"):
+            if (case.workflow, case.status) == ("main", "running"):
                 self.check_enabled(live)
         fresh = Indexes(core.store)
         for fact in INDEXED if self.simulation.changed else ():

@@ -144,10 +144,10 @@ class RandomModel:
             return last.to(self.add(scope, "intermediateThrowEvent", event, which=which))
         work = last.to(self.task(scope) if kind == "userTask" else self.add(scope, kind))
         if kind != "userTask":
-            self.fill(work, self.pick([0, 1, 1, 2]))
+            self.fill(work, self.pick([0, 0, 1, 1, 2]))
         if self.chance(0.25):
             work.marker = self.pick(["parallel", "sequential", "first", "loop"])
-        events = [*WAITS, "error"] + ["error", "escalation", "escalation"] * (kind != "userTask")
+        events = [*WAITS, "error"] + ["error", *["escalation"] * 3] * (kind != "userTask")
         events = [self.pick(events) for _ in range(self.pick([0, 0, 1, 1, 2]))]
         events = list(dict.fromkeys(events)) + ["cancel"] * (kind == "transaction")
         merge = work.to(self.add(scope, "exclusiveGateway")) if events else work
@@ -155,6 +155,9 @@ class RandomModel:
             caught = self.add(scope, "boundaryEvent", event, host=work)
             caught.interrupts = event in ("error", "cancel") or self.chance(0.5)
             work.boundaries.append(caught)
+            if work.inner and event in ("error", "escalation") and self.chance(0.7):
+                end = self.random.choice([each for each in work.inner if each.tag == "endEvent"])
+                end.event, end.which = event, caught.which or CODES[0]  # so that it may come
             after = caught.to(self.task(scope))
             if caught.interrupts if joined else self.chance(0.5):
                 after.to(merge)

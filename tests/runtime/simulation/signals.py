@@ -42,13 +42,14 @@ class Signals(Subject):
     def moves(self):
         if len(self.listeners) < 3:
             return [(1, self.launch)]
-        case = self.pick(list(self.listeners))
+        holders = [case for case, listener in self.listeners.items() if listener.held]
+        case = self.pick(holders or list(self.listeners))
         listener = self.listeners[case]
         moves = [(3, self.send), (1, partial(self.send, case))]
         if listener.is_suspended:
-            return [*moves, (6, partial(self.resume, case))]
+            return [*moves, (9 if listener.held else 1, partial(self.resume, case))]
         if listener.task == "wait":
-            return [*moves, (4, partial(self.suspend, case))]
+            return [*moves, (7, partial(self.suspend, case))]
         return [*moves, (9, partial(self.throw if listener.task == "ring" else self.go_on, case))]
 
     def launch(self):
