@@ -170,6 +170,16 @@ def test_a_value_that_no_variable_held_must_fit_the_new_one(bench):
     assert run.case.data == {"x": "5"}
 
 
+def test_a_tasks_own_variable_with_a_value_keeps_its_type(bench):
+    own = """:a wf:variable [ wf:name "n" ; wf:type xsd:{} ] ;
+        wf:input [ wf:name "n" ; wf:value "{}" ] ."""
+    run = bench.launch(chain("a", more=own.format("string", "'5'")))
+    bench.engine.start(run.item("a").id)
+    (reason,) = migrated(bench, chain("a", more=own.format("integer", "5")))
+    assert "the variable 'n' of 'a' has a value, and changes its type" in reason
+    assert migrated(bench, chain("a", more=own.format("string", "'6'"))) == [None]
+
+
 TIMER = ':a wf:timer [ wf:after "{}" ; wf:onExpiry wf:end ] .'
 
 

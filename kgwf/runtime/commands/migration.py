@@ -45,6 +45,8 @@ def _misfits(case: Case, find: Counterparts) -> Iterator[str]:
         if part.task and not _can_be_dropped(part) and not _alike(part.task, find):
             lacks = "has no task" if find.task(part.task) is None else "changes the kind of"
             yield f"the new version {lacks} '{find.name(part.task.name)}', which is in use"
+        elif isinstance(part, Activity) and part.task and (task := find.task(part.task)):
+            yield from _local_misfits(part, task)
     for scope in case.activities.values():
         old = scope.net or (case.spec.root if scope is case.root else None)
         if old is None or scope.home is not case.root:
@@ -101,21 +103,27 @@ def _can_end(net: Net, start: State) -> bool:
 def _variable_misfits(case: Case, scope: Activity, old: Net, new: Net) -> Iterator[str]:
     for name, variable in new.variables.items():
         held = (case.root if variable.shared else scope).data
-        before = old.variables.get(name)
-        if name in held and not (
-            before.type == variable.type if before else _fits(held[name], variable)
-        ):
+        if name in held and _is_retyped(held[name], old.variables.get(name), variable):
             yield f"the variable '{name}' has a value, and changes its type"
         if name not in held and variable.required and variable.default is None:
             yield f"the new version requires '{name}', which is unset"
 
 
-def _fits(value: Value, variable: Variable) -> bool:
-    """Whether a variable can hold, as it is, an undeclared value or one of an earlier version."""
+def _local_misfits(activity: Activity, new: Task) -> Iterator[str]:
+    for name, variable in new.variables.items():
+        old = activity.task.variables.get(name)
+        if name in activity.data and _is_retyped(activity.data[name], old, variable):
+            yield f"the variable '{name}' of '{new.name}' has a value, and changes its type"
+
+
+def _is_retyped(value: Value, old: Variable | None, new: Variable) -> bool:
+    """Whether a variable changes its type, or cannot hold an undeclared value as it is."""
+    if old:
+        return old.type != new.type
     try:
-        return variable.type == JSON or value is NULL or fit(value, variable) == value
+        return not (new.type == JSON or value is NULL or fit(value, new) == value)
     except ValueError:
-        return False
+        return True
 
 
 def _can_be_dropped(part: parts.Part) -> bool:
