@@ -381,15 +381,18 @@ def test_a_move_replaces_no_store_unasked_and_none_that_is_led(site):
         site.open("leader")
 
 
-def test_a_commit_past_the_limit_and_a_newer_format_are_refused(site, monkeypatch):
+def test_a_commit_past_the_limit_and_another_format_are_refused(site, monkeypatch):
     leader = site.leader()
     monkeypatch.setattr(limits, "FRAME_BYTES", 100)
     with pytest.raises(DataError, match="Send it in parts"):
         leader.launch("net")
     assert leader.cases() == []
     monkeypatch.setattr("kgwf.store.postgres.tables.FORMAT", 1)
-    with pytest.raises(StoreError, match="have format 2"):
+    with pytest.raises(StoreError, match=r"have format 3.*upgrade kgwf"):
         site.open("older")
+    monkeypatch.setattr("kgwf.store.postgres.tables.FORMAT", 4)
+    with pytest.raises(StoreError, match=r"have format 3.*kgwf move --from"):
+        site.open("newer")
 
 
 @pytest.mark.parametrize(

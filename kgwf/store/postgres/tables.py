@@ -12,7 +12,7 @@ from uuid import uuid4
 from kgwf.errors import StoreError
 from kgwf.store.postgres.connections import Connections
 
-FORMAT = 2
+FORMAT = 3  # of the tables, which is not that of the store in them
 FETCH_BYTES = 2 * 2**20  # of the frames that are read at once, unless one is larger
 
 # A database that is set to lose commits in a crash is overruled, and a stricter one is obeyed.
@@ -63,6 +63,10 @@ _COMMIT_AFTER_BASE = (
     f"{_ADD} WHERE {_LEADS} AND base_number = $2 - 1 AND base_hash = $4 FOR KEY SHARE".encode()
 )
 _TYPES = (25, 20, 25, 17, 17, 20, 17)  # text, bigint and bytea
+_MOVE_OUT = (
+    "run `kgwf move --from URL` for each store with the kgwf that made them, drop the tables "
+    "kgwf_*, and run `kgwf move --to URL` with this one"
+)
 OF_A_STORE = ("kgwf_frames", "kgwf_bases", "kgwf_files", "kgwf_documents")
 
 
@@ -116,14 +120,14 @@ def chained(previous: bytes, epoch: str, payload: bytes) -> bytes:
 
 
 def prepare(connections: Connections) -> None:
-    """Make the tables if they are not there, and refuse those of a newer format."""
+    """Make the tables if they are not there, and refuse those of another format."""
     if not connections.rows("SELECT to_regclass('kgwf_format') IS NOT NULL")[0][0]:
         with connections.using(size=2**24) as connection:
             connection.execute(_SCHEMA)  # several statements in one text are one transaction
     if (found := connections.rows("SELECT max(format) FROM kgwf_format")[0][0]) != FORMAT:
         raise StoreError(
             f"The tables of {connections.shown} have format {found}, from another kgwf. "
-            f"This one reads format {FORMAT}: upgrade kgwf."
+            f"This one reads format {FORMAT}: {'upgrade kgwf' if found > FORMAT else _MOVE_OUT}."
         )
 
 
