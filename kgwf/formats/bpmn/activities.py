@@ -68,7 +68,8 @@ def _called(document: Document, element: Element) -> "Term | None":
         document.warn(element, "it names no process, so it is a work item; name one")
     if not name or (target and target.tag.startswith("global")):
         return None
-    if get(zeebe, "bindingType") not in ("", "latest") or own(element, "calledElementVersion"):
+    binding = get(zeebe, "bindingType") or own(element, "calledElementBinding")
+    if binding not in ("", "latest") or own(element, "calledElementVersion"):
         document.warn(element, "it calls the version that is current; load the one that is meant")
     if is_expression(name):
         return events.computed(document, element, "called element", name)

@@ -5,7 +5,7 @@ from functools import partial
 from os import PathLike
 
 from kgwf.errors import SpecError
-from kgwf.formats.bpmn import events, vendors
+from kgwf.formats.bpmn import events, mappings, starts, vendors
 from kgwf.formats.bpmn.diagram import diagram
 from kgwf.formats.bpmn.document import SUB_PROCESSES, Document, flag, get, label_of
 from kgwf.formats.bpmn.findings import reworded
@@ -59,6 +59,7 @@ def _workflow(document: Document, process: Element) -> Net:
     net.terms = [*named.terms, *net.terms, *diagram(document.root, process)]
     if any(node.undo for _, nodes in within(net) for node in nodes):
         net.terms.append(("nestedUndo", True))
+    _keep_from_calls(net)
     used = {node.element for _, nodes in within(net) for node in nodes}
     for element in _unused(document, process, used):
         document.warn(element, _why_unused(document, element, used))
@@ -66,6 +67,22 @@ def _workflow(document: Document, process: Element) -> Net:
         if trapped := next((node.element for node in each.endless() if node.element), None):
             document.warn(trapped, "no way leads from here to an end; if one should, add it")
     return net
+
+
+def _keep_from_calls(workflow: Net) -> None:
+    """Keep the variables that kgwf adds from called processes, which get copies and return them.
+
+    Otherwise a call would set a counter back, or begin at the start event of its caller's trigger.
+    """
+    nets = dict(within(workflow))
+    said = [(t, dict(each)) for net in nets for t, each in net.terms if isinstance(each, list)]
+    declared = (str(each["name"]) for term, each in said if term == "variable")
+    kept = {name: "0" for name in declared if name.startswith(("count_", "settled_"))}
+    if any(term == "launchOn" and "into" in each for term, each in said):
+        kept[starts.TRIGGER] = '""'
+    for call in (node for nodes in nets.values() for node in nodes if node.has("calls")):
+        for name in sorted(kept.keys() - mappings.input_names(call.terms)):
+            call.terms.append(("input", [("name", name), ("value", kept[name])]))
 
 
 def _senders(document: Document, workflow: Net) -> Iterator[Net]:

@@ -119,11 +119,12 @@ class Document:
         self.problems: list[Problem] = []
         self.by_id: dict[str, Element] = {}
         self.vendors: set[str] = set()
-        for element in self._walk(root):
+        elements = list(self._walk(root))
+        for element in elements:
             if id := get(element, "id"):
                 self.by_id.setdefault(id, element)
         self.associated: dict[str, list[str]] = defaultdict(list)  # by ids, in both directions
-        for each in (e for e in self.by_id.values() if e.tag == "association"):
+        for each in (e for e in elements if e.tag == "association"):
             one, other = (get(self.find(get(each, e)), "id") for e in ("sourceRef", "targetRef"))
             self.associated[one].append(other)
             self.associated[other].append(one)

@@ -16,7 +16,7 @@ def triggers(document: Document, handler: Element) -> list[str]:
     return [kind for kind, _ in _definitions(document, handler)]
 
 
-def in_order(document: Document, handlers: Iterable[Element]) -> list[Element]:
+def _in_order(document: Document, handlers: Iterable[Element]) -> list[Element]:
     """Order event sub-processes so that one with a code comes before one for any code."""
 
     def rank(handler: Element) -> tuple[bool, int, str]:
@@ -27,23 +27,36 @@ def in_order(document: Document, handlers: Iterable[Element]) -> list[Element]:
 
 
 def add(
-    document: Document,
-    handler: Element,
-    net: Net,
-    flow: list[Node],
-    work_of: Callable[[Element], Node],
+    document: Document, handlers: Iterable[Element], net: Net, work_of: Callable[[Element], Node]
 ) -> None:
-    """Add an event sub-process to a net. It catches the errors and escalations of `flow`."""
-    found = list(handler.all("startEvent"))
-    if not found:
-        return  # it is reported as never running
-    event, definitions = found[0], events.definitions(document, found[0])
-    if len(found) > 1:
+    """Add event sub-processes to a net.
+
+    Each catches the errors and escalations of the flow, and of the others that run beside the flow.
+    """
+    flow = net.nodes()
+    works = {h: work_of(h) for h in _in_order(document, handlers) if _is_triggered(document, h)}
+    beside = [work for handler, work in works.items() if not _interrupts(document, handler)]
+    for handler, work in works.items():
+        _add(document, handler, work, net, flow + [each for each in beside if each is not work])
+
+
+def _interrupts(document: Document, handler: Element) -> bool:
+    said = flag(handler.find("startEvent"), "isInterrupting", True)
+    return said or "error" in triggers(document, handler)
+
+
+def _is_triggered(document: Document, handler: Element) -> bool:
+    """Tell whether a trigger can start it. If none can, it is reported as never running."""
+    if len(list(handler.all("startEvent"))) > 1:
         document.refuse(handler, "it has several start events; draw an event sub-process for each")
-    definitions = [each for each in definitions if each[0] != "compensate"]
-    if not definitions:
-        return
-    work, together = work_of(handler), events.needs_all(document, event)
+        return False
+    return any(kind != "compensate" for kind in triggers(document, handler))
+
+
+def _add(document: Document, handler: Element, work: Node, net: Net, throwers: list[Node]) -> None:
+    event = next(iter(handler.all("startEvent")))
+    definitions = [each for each in _definitions(document, handler) if each[0] != "compensate"]
+    together = events.needs_all(document, event)
     for number, (kind, definition) in enumerate(definitions[:1] if together else definitions, 1):
         node = events.node_for(event)
         node.name += f".{number}" * (number > 1)
@@ -56,7 +69,7 @@ def add(
             net.start.then(events.listen_to_all(document, node, event, again=not interrupts))
         elif kind in ("error", "escalation"):
             catch = boundaries.catch_errors if kind == "error" else boundaries.catch_escalations
-            catch(flow, events.code_of(document, kind, definition), node)
+            catch(throwers, events.code_of(document, kind, definition), node)
         else:
             trigger = event, kind, definition
             events.listen(document, node, trigger, net.terms, again=not interrupts)

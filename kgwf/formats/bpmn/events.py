@@ -115,7 +115,7 @@ def listen(
     if not again or times == 1:
         return
     if times:
-        count = "count_" + re.sub(r"\W", "_", node.name, flags=re.ASCII)
+        count = counter_name("count", node)
         variables.append(counter(count))
         node.terms.append(("set", [("name", count), ("value", f"?{count} + 1")]))
         node.split = "OR"
@@ -147,6 +147,10 @@ def listen_to_all(document: Document, node: Node, event: Element, *, again: bool
 
 def needs_all(document: Document, event: Element) -> bool:
     return flag(event, "parallelMultiple") and len(definitions(document, event)) > 1
+
+
+def counter_name(purpose: str, node: Node) -> str:
+    return f"{purpose}_" + re.sub(r"\W", "_", node.name, flags=re.ASCII)
 
 
 def counter(name: str) -> tuple[str, Description]:
@@ -201,7 +205,8 @@ def caught(document: Document, event: Element, kind: str, definition: Element) -
 def throw(document: Document, event: Element, net: Net, scope: str) -> list[Node]:
     """Translate a throw event or an end event into a row of nodes.
 
-    `net` is the one whose work it compensates, and `scope` the id of what it is in.
+    `net` is the one whose work it compensates, and `scope` the id of what it is in, if that has a
+    cancel boundary event.
     """
     row = [node_for(event)]
     row[0].terms += mappings.outputs(document, event)
@@ -228,7 +233,8 @@ def throw(document: Document, event: Element, net: Net, scope: str) -> list[Node
         elif kind == "cancel":
             fresh().cancels_all = True
             fresh().compensates = net, None
-            fresh().terms.append(("escalates", cancellation(scope)))
+            if scope:
+                fresh().terms.append(("escalates", cancellation(scope)))
         elif kind == "compensate":
             fresh().compensates = net, None
             if not flag(definition, "waitForCompletion", True):

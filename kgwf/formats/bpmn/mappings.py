@@ -64,6 +64,12 @@ def inputs(document: Document, element: Element) -> Description:
     return _assignments("input", [*steps, found | passed], ordered=bool(parameters))
 
 
+def input_names(terms: Description) -> list[str]:
+    """Return the names of the computed inputs among a node's terms."""
+    said = (each for term, each in terms if term == "input" and isinstance(each, list))
+    return [str(dict(each)["name"]) for each in said]
+
+
 def outputs(document: Document, element: Element) -> Description:
     found = _defaults(document, element) | _zeebe(document, element, "output")
     found |= _passed(document, element, "out")

@@ -2,8 +2,9 @@
 
 import re
 
-from kgwf.formats.bpmn import events, scripts
+from kgwf.formats.bpmn import events, mappings, scripts
 from kgwf.formats.bpmn.document import Document, extension, flag, get, is_expression, own, variable
+from kgwf.formats.bpmn.expressions import Translation
 from kgwf.formats.bpmn.nets import NOTHING, Exit, Node, around
 from kgwf.formats.description import Description
 from kgwf.formats.xml import Element
@@ -45,12 +46,15 @@ def _loop(document: Document, element: Element, marker: Element, work: Node) -> 
 def _instances(document: Document, element: Element, marker: Element, work: Node) -> Node:
     zeebe = extension(marker, "loopCharacteristics")
     listed = get(zeebe, "inputCollection") or own(marker, "collection")
-    name = get(zeebe, "inputElement") or own(marker, "elementVariable")
-    name = name or _item_name(marker.find("inputDataItem"))
+    name, counter = _names(marker)
+    from_zero = "camunda" in document.vendors and not zeebe
+    each: Description = []
     if cardinality := marker.word("loopCardinality"):
         elements = document.value(element, "loop cardinality", cardinality)
         if listed and name:
             document.warn(element, f"it has a cardinality too, so '{name}' is not set; remove that")
+        elif name and name != counter and not from_zero:  # as SpiffWorkflow numbers them
+            each.append(("offset", name))
         name = ""
     elif listed or (listed := marker.word("loopDataInputRef")):
         elements = _list(document, element, listed)
@@ -60,20 +64,23 @@ def _instances(document: Document, element: Element, marker: Element, work: Node
     if zeebe and ("input", NOTHING) in work.terms:  # a call gets what is the instance's own
         names = (each for each in (name, "loopCounter") if each and not _maps(work, each))
         work.terms += [("input", each) for each in dict.fromkeys(names)]
-    if work.has("set") or work.kind != "Task":  # each instance has these steps to itself
+    into, result = _results(document, element, marker, zeebe)
+    done = document.condition(element, marker.find("completionCondition"))
+    settled = _settled(document, element, work, done, into)
+    if settled or work.has("set") or work.kind != "Task":  # each has these steps to itself
         work = around(work, "instance")
-    each: Description = [("value", elements), ("failFast", True)]
+    each += [("value", elements), ("failFast", True)]
     each += [("as", name)] if name else []
     each += [("sequential", True)] if flag(marker, "isSequential") else []
-    if name != (counter := own(marker, "elementIndexVariable") or "loopCounter"):
-        from_zero = "camunda" in document.vendors and not zeebe
+    if name != counter:
         each.append(("offset" if from_zero else "position", counter))
-    into, result = _results(document, element, marker, zeebe)
     if result and (local := _PLAIN.fullmatch(result)):
         is_own = local[1] in (name, "loopCounter") or _maps(work, local[1])
         if not is_own and (work.subnet or (zeebe and not work.has("calls"))):
             work.terms.append(("input", [("name", local[1]), ("value", f"?{local[1]}")]))
-    if done := document.condition(element, marker.find("completionCondition")):
+    if settled:
+        each.append(("completeWhen", f"?{settled} > 0"))
+    elif done:
         each.append(("completeWhen", done.text))
         each += [("counters", True)] if done.variables & COUNTERS.keys() else []
     if into:
@@ -81,13 +88,52 @@ def _instances(document: Document, element: Element, marker: Element, work: Node
     if get(marker, "behavior") not in ("", "All"):
         document.warn(element, "its instances throw no events; use a sub-process that throws them")
     work.terms.append(("forEach", each))
+    if settled:
+        work = around(work, "settled")
+        assert work.subnet is not None
+        work.subnet.terms.append(events.counter(settled))
     return work
+
+
+def _names(marker: Element) -> tuple[str, str]:
+    """Return the names under which an instance sees its element and its number."""
+    name = get(extension(marker, "loopCharacteristics"), "inputElement")
+    name = name or own(marker, "elementVariable") or _item_name(marker.find("inputDataItem"))
+    return name, own(marker, "elementIndexVariable") or "loopCounter"
+
+
+def own_names(element: Element) -> list[str]:
+    """Return the variables that an activity's marker gives to each pass."""
+    if marker := element.find("multiInstanceLoopCharacteristics"):
+        return list(filter(None, _names(marker)))
+    return ["loopCounter"] if element.find("standardLoopCharacteristics") else []
+
+
+def _settled(
+    document: Document, element: Element, work: Node, done: Translation | None, into: str
+) -> str:
+    """Let each instance ask a completion condition that reads its element or its number.
+
+    Return the variable in which it notes that the condition holds, or "" if it need not ask.
+    """
+    if done is None or not (read := sorted(done.variables.intersection(own_names(element)))):
+        return ""
+    if shared := sorted(done.variables.intersection([*COUNTERS, into])):
+        document.warn(
+            element,
+            f"its completion condition cannot read '{read[0]}' together with '{shared[0]}'; let "
+            "the instance put its part of the answer in a variable",
+        )
+        return ""
+    name = events.counter_name("settled", work)
+    noted: Description = [("set", [("name", name), ("when", done.text), ("value", "1")])]
+    work.then(Node(f"{work.name}.asked", terms=noted))
+    return name
 
 
 def _maps(work: Node, name: str) -> bool:
     """Tell whether the work has a computed input of that name."""
-    inputs = (said for term, said in work.terms if term == "input")
-    return any(isinstance(said, list) and ("name", name) in said for said in inputs)
+    return name in mappings.input_names(work.terms)
 
 
 def _item_name(item: Element | None) -> str:
@@ -116,4 +162,6 @@ def _results(
     if into and source:
         return into, document.value(element, "output element", source)
     into, item = marker.word("loopDataOutputRef"), _item_name(marker.find("outputDataItem"))
+    if (into or get(zeebe, "outputCollection")) and not item:
+        document.warn(element, "its output collection stays unset; name each instance's result")
     return (into, variable(item)) if into and item else ("", "")

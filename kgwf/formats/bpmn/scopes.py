@@ -5,6 +5,7 @@ from collections import defaultdict
 from kgwf.formats.bpmn import (
     activities,
     boundaries,
+    compensation,
     event_sub_processes,
     events,
     mappings,
@@ -71,10 +72,8 @@ class Scope:
         for id in self.first:
             self._connect(self.elements[id], self._last[id])
         self._begin()
-        flow = self.net.nodes()
         triggered = set(handlers) - {*self._undoers.values()}
-        for handler in event_sub_processes.in_order(self.document, triggered):
-            event_sub_processes.add(self.document, handler, self.net, flow, self._work)
+        event_sub_processes.add(self.document, triggered, self.net, self._work)
         for event, node, id in self._compensating:
             if id in self.first:
                 node.compensates = self.net, self.first[id]
@@ -187,7 +186,7 @@ class Scope:
 
     def _throw(self, event: Element) -> list[Node]:
         scope = self._outer if self._handles_event and self._outer else self
-        row = events.throw(self.document, event, scope.net, self.id)
+        row = events.throw(self.document, event, scope.net, self.id * self._is_cancellable())
         if "cancel" in self._kinds(event) and not self._is_cancellable():
             self.document.warn(
                 event,
@@ -206,12 +205,12 @@ class Scope:
 
     def _activity(self, element: Element) -> Node:
         id = get(element, "id")
-        work = self._work(element)
+        handler = None
         if (undoer := self._undoers.get(id)) is not None:
-            work = work if work.kind == "Task" else around(work, "undone")
-            work.undo = self._undoing.get(undoer) or self._handler(undoer)
-            self._undoing[undoer] = work.undo  # several activities may share it
-        node = repeated(self.document, element, work)
+            handler = self._undoing.get(undoer) or self._handler(undoer)
+            self._undoing[undoer] = handler  # several activities may share it
+            compensation.show_locals(self.document, handler, [element, *self._sub_processes()])
+        node = compensation.repeated(self.document, element, self._work(element), handler)
         attached = [(event, self.first[get(event, "id")]) for event in self._attached[id]]
         node = boundaries.attach(self.document, node, attached)
         for attribute, term in (("startQuantity", "merges"), ("completionQuantity", "threads")):
@@ -235,8 +234,13 @@ class Scope:
             ):
                 inner._undoers[id] = handler
                 work.undo = inner._handler(handler)
+                compensation.show_locals(self.document, work.undo, inner._sub_processes())
         work.subnet = inner.translate()
         return activities.with_data(self.document, element, work)
+
+    def _sub_processes(self) -> list[Element]:
+        """Return this sub-process and those around it."""
+        return [self.element, *self._outer._sub_processes()] if self._outer else []
 
     def _handler(self, element: Element) -> Node:
         """Translate a compensation handler."""

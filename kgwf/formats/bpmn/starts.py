@@ -6,15 +6,15 @@ from kgwf.formats.bpmn.nets import Exit, Net, Node
 from kgwf.formats.description import Description
 from kgwf.formats.xml import Element
 
-_TRIGGER = "launchedBy"  # the variable that tells several start events apart
+TRIGGER = "launchedBy"  # the variable that tells several start events apart
 
 
 def entry(document: Document, net: Net, starts: list[tuple[Element, Node]]) -> Node:
     """Give a workflow its wf:launchOn, and return the node at which each of its cases begins."""
     plain = [each for each in starts if not events.definitions(document, each[0])]
     tells = len(starts) > 1 or events.needs_all(document, starts[0][0])
-    into: Description = [("into", _TRIGGER)] if tells else []
-    triggers: dict[str, Node] = {}  # by the text that a launch gives to _TRIGGER
+    into: Description = [("into", TRIGGER)] if tells else []
+    triggers: dict[str, Node] = {}  # by the text that a launch gives to TRIGGER
     for event, start in starts:
         found = events.definitions(document, event)
         notes = (messages.received(document, event, d) for kind, d in found if kind == "message")
@@ -34,7 +34,7 @@ def entry(document: Document, net: Net, starts: list[tuple[Element, Node]]) -> N
     by_hand = _one_of(net, plain or starts)
     if not (into and triggers):
         return by_hand
-    guards = {f'COALESCE(?{_TRIGGER}, "") = {text(t)}': node for t, node in triggers.items()}
+    guards = {f'COALESCE(?{TRIGGER}, "") = {text(t)}': node for t, node in triggers.items()}
     exits = [Exit(node, [("when", guard)]) for guard, node in guards.items()]
     return Node(f"{net.name}.launched", split="XOR", exits=[*exits, Exit(by_hand, default=True)])
 

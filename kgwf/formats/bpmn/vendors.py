@@ -61,14 +61,15 @@ _KNOWN = frozenset(
 )
 _PASSING = ("in", "out", "field")  # which are not read within an event's definition
 _NAMED = ("message", "signal", "error", "escalation")
-_UNREAD_ATTRIBUTES = (
-    "skipExpression",
-    "dueDate",
-    "followUpDate",
-    "candidateStarterGroups",
-    "candidateStarterUsers",
-    "variableName",
-    "variableEvents",
+# The same for the vendors' attributes.
+_KNOWN_ATTRIBUTE = re.compile(
+    "assignee|candidate(Users|Groups)|priority|initiator|topic|type|class|(delegateE|e)xpression"
+    "|resultVariable(Name)?|resource|collection|element(Index)?Variable|scriptsOnInstances|scope"
+    "|inheritVariables|calledElement(Version|Binding)|variableMapping.*|terminateAll|decisionRef.*"
+    "|(errorCode|escalationCode|errorMessage)Variable|errorMessage|mapDecisionResult|async.*"
+    "|exclusive|(job|task)Priority|form(Key|Ref.*|FieldValidation)|historyTimeToLive|versionTag"
+    "|isStartableInTasklist|diagramRelationId|modelerTemplate.*|category|sameDeployment"
+    "|fallbackToDefaultTenant|completeAsync|isEagerExecutionFetching|noWaitStatesAsyncLeave"
 )
 
 
@@ -85,7 +86,10 @@ def report_unread(document: Document, element: Element) -> None:
     for part in (element, *inner, *named):
         tags = (each.tag for each in extensions(part) if not (sends and each.tag == "field"))
         unread += [tag for tag in tags if tag not in _KNOWN or (tag in _PASSING and part in inner)]
-        unread += [name for name in _UNREAD_ATTRIBUTES if own(part, name)]
+        unread += _unread_attributes(part)
+    unread += [
+        name for part in inner for each in part.children for name in _unread_attributes(each)
+    ]
     if element.tag.endswith("Event") and not sends and mappings.inputs(document, element):
         unread.append("input mapping")
     specification = element.find("ioSpecification")
@@ -113,6 +117,12 @@ def report_unread(document: Document, element: Element) -> None:
         document.warn(
             element, f"its {name} has no effect in kgwf; if it matters, let a task do that"
         )
+
+
+def _unread_attributes(element: Element) -> list[str]:
+    names = (key.rpartition(" ")[2] for key in element.attributes)
+    given = (name for name in names if own(element, name) not in ("", "false"))
+    return [name for name in given if not _KNOWN_ATTRIBUTE.fullmatch(name)]
 
 
 def handler_name(document: Document, owner: Element, part: Element | None = None) -> str:

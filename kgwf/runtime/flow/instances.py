@@ -1,5 +1,6 @@
 """Runs multi-instance tasks. The activity of the task as a whole is called the group."""
 
+import re
 from decimal import Decimal
 from typing import Any
 
@@ -98,14 +99,22 @@ def _elements(step: Step, group: Activity) -> list[Any]:
             found = data.evaluate(step, group, each.elements)
         if isinstance(found, Json):
             found = found.parse()
-        if type(found) is int and found >= 0 and not each.source:
-            found = range(1, found + 1)
+        if not each.source and (count := _count(found)) is not None:
+            found = range(1, count + 1)
         if not isinstance(found, list | range):
             reason = "it is unset" if found is None else f"{found!r:.60} is not a list"
             raise ValueError(f"{reason}. Give it a list, which may be empty, then resolve this.")
         if len(found[: limits.INSTANCES + 1]) > limits.INSTANCES:
             raise ValueError(f"a task may have at most {limits.INSTANCES:,} instances")
         return list(found)
+
+
+def _count(value: object) -> int | None:
+    """Return the whole number that a value stands for, such as 2, 2.0 or "2"."""
+    is_scalar = type(value) in (Decimal, float, str)
+    if is_scalar and (whole := re.fullmatch(r"([0-9]{1,18})(?:\.0*)?", str(value))):
+        return int(whole[1])
+    return value if type(value) is int and value >= 0 else None
 
 
 def _element(step: Step, group: Activity, element: Any) -> Writes:
