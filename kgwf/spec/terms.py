@@ -195,6 +195,8 @@ def _check_parts(node: Node, roles: dict[Node, set[str]]) -> None:
             elif name == "onError" and stands:
                 node.refuse(f"wf:onError takes a route; write `wf:onError [ wf:to {value} ]`")
                 _move(node, value, name, None)
+            elif kind == "Addressing" and value.iri and not value.properties:
+                continue  # it was meant as a name, and its shape says how to write one
             elif stands or (value.iri and not value.properties):
                 what = "something else" if stands else "not described in the file"
                 node.refuse(f"wf:{name} takes {_noun(kind)}, but {value} is {what}; describe one")
