@@ -120,6 +120,6 @@ def test_a_command_is_one_commit_and_is_synced_when_it_returns(bench):
     journal = bench.engine._core.store._current().journal
     before = journal.last
     run.do("each[4]", actor="ann")  # which starts it, ends the task, and enables the next
-    assert journal.last == before + 1
     store = bench.engine._core.store
+    assert store._current().journal.last == before + 1
     assert (store.tables.state().head if store.is_shared else journal.synced) == journal.last

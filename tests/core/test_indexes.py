@@ -109,7 +109,7 @@ def test_a_mirror_follows_from_the_changed_quads_alone(bench, clock, monkeypatch
     store = engine._core.store
     mirror, append = MirroredIndexes(store), store.append
     mirror.mirror(True)
-    while mirror.warm():
+    while mirror.warm(but=()):
         pass
     monkeypatch.setattr(store, "append", lambda deltas: (append(deltas), mirror.absorb(deltas))[0])
     for change in (

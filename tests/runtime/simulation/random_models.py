@@ -145,7 +145,7 @@ class RandomModel:
         work = last.to(self.task(scope) if kind == "userTask" else self.add(scope, kind))
         if kind != "userTask":
             self.fill(work, self.pick([0, 0, 1, 1, 2]))
-        if self.chance(0.25):
+        if self.chance(0.4):
             work.marker = self.pick(["parallel", "sequential", "first", "loop"])
         events = [*WAITS, "error"] + ["error", *["escalation"] * 3] * (kind != "userTask")
         events = [self.pick(events) for _ in range(self.pick([0, 0, 1, 1, 2]))]
