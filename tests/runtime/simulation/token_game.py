@@ -76,7 +76,7 @@ class Board:
         scope = self.put("scope", at, element.id)
         self.leave(scope.at, element.inner[0])
         for handler in element.inner:
-            if handler.tag == "eventSubProcess":
+            if is_handler(handler):
                 self.listen(scope.at, handler.inner[0])
 
     def begin_run(self, activity):
@@ -137,11 +137,11 @@ class Board:
     def pass_out(self, thing, kind, code):
         """Give an error, an escalation or a cancellation to the nearest event that catches it."""
         while holder := self.parent(thing):
-            element, events = self.element(holder), []
+            element, source, events = self.element(holder), self.element(thing), []
             if holder.kind == "activity":
                 events = element.boundaries
-            elif holder.kind == "scope" and self.element(thing).tag != "eventSubProcess":
-                events = [each.inner[0] for each in element.inner if each.tag == "eventSubProcess"]
+            elif holder.kind == "scope" and not (is_handler(source) and source.inner[0].interrupts):
+                events = [h.inner[0] for h in element.inner if is_handler(h) and h is not source]
             for wanted in (code, None):
                 for event in events:
                     if (event.event, event.which) == (kind, wanted):
@@ -209,7 +209,7 @@ class Board:
     def undo_next(self, owner):
         event, scope = self.element(owner), self.parent(owner)
         work = self.inside(scope.at, "done")
-        if self.element(scope).tag == "eventSubProcess":
+        if is_handler(self.element(scope)):
             work += self.inside(scope.at[:-1], "done")
         taken = {each.value for each in self.things if each.kind == "item"}
         if left := [each for each in work if each.value <= owner.value and each.value not in taken]:
@@ -266,6 +266,10 @@ class Board:
         timers = [t for t in self.things if t.kind == "waits" and hasattr(t.value, "tzinfo")]
         first = min([self.game.clock, *(each.value for each in timers)])
         return [(Board.trigger, each) for each in timers if each.value == first]
+
+
+def is_handler(element):
+    return element.tag == "eventSubProcess"
 
 
 def sources_reached(element, join):
