@@ -41,6 +41,7 @@ EventType = Literal[
     # Tokens and data
     "TaskRouted",
     "TokensTaken",
+    "TokensAdded",
     "TokensRemoved",
     "JoinHeld",
     "JoinReleased",
@@ -137,6 +138,7 @@ EventFact = Literal[
     "launchedFor",
     "launchedOn",
     "leasedTo",
+    "enclosures",
     "leftover",
     "messageKey",
     "messageName",

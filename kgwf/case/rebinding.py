@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
+from kgwf.case import enclosing, scopes
 from kgwf.case.parts import TIMER, Activity, Part
 from kgwf.case.spec_tables import layout_of, spec_node
 from kgwf.case.state import Case
@@ -19,6 +20,20 @@ class Counterparts:
 
     spec: Spec
     renames: Mapping[str, str]
+    moved: Mapping[Task, Task] = field(default_factory=dict)  # into an enclosure, or out of one
+
+    def through(self, case: Case, enclosures: Mapping[Iri, Iri | None]) -> "Counterparts":
+        """Follow the work that gains an enclosure, and that of each enclosure that ends."""
+        moved = {}
+        for id, enclosure in enclosures.items():
+            activity = case.activities[id]
+            new = self.task(activity.task)
+            assert new is not None
+            if enclosure:
+                moved[activity.task] = self.spec.nets[new.subnet or ""].tasks[new.name]
+            else:
+                moved[activity.running_net.tasks[activity.task.name]] = new
+        return replace(self, moved=moved)
 
     def name(self, old: str) -> str:
         return self.renames.get(old, old)
@@ -27,8 +42,15 @@ class Counterparts:
         return self.spec.nets.get(self.name(name))
 
     def task(self, old: Task) -> Task | None:
-        net = self.net(old.net)
-        return net.tasks.get(self.name(old.name)) if net else None
+        if old in self.moved:
+            return self.moved[old]
+        net, name = self.net(old.net), self.name(old.name)
+        if net and name in net.tasks:
+            return net.tasks[name]
+        # An undo task goes with its work, which may have moved into an enclosure or out of one.
+        nets = self.spec.nets.values() if old.undeclared and not old.preset else ()
+        namesakes = (net.tasks[name] for net in nets if name in net.tasks)
+        return next((new for new in namesakes if new.iri == old.iri and not new.preset), None)
 
     def place(self, net: Net, name: str) -> Place | None:
         old, new = net.places[name], self.net(net.name)
@@ -58,19 +80,29 @@ def own_parts(case: Case) -> list[Part]:
 
 
 def rebind(
-    case: Case, spec: Spec, renames: Mapping[str, str], timers: Mapping[str, int | None]
+    case: Case,
+    spec: Spec,
+    renames: Mapping[str, str],
+    timers: Mapping[str, int | None],
+    enclosures: Mapping[Iri, Iri | None],
 ) -> None:
     """Point every part of the case to its counterpart in the new version.
 
     That each has one was checked before the event was emitted. `timers` has the new position of
-    each reminder that moves, and None for a timer that ends.
+    each reminder that moves, and None for a timer that ends. `enclosures` has the id of the one
+    that an activity gains, and None for one that ends.
     """
-    find = Counterparts(spec, renames)
-    for id, index in timers.items():
+    outer = Counterparts(spec, renames)
+    find = outer.through(case, enclosures)
+    gained = {id: outer.task(case.activities[id].task) for id in enclosures if enclosures[id]}
+    for id in enclosures:
+        if id not in gained:
+            enclosing.release(case, case.activities[id])
+    for timer, index in timers.items():
         if index is None:
-            case.remove(case.timers[Iri(id)])
+            case.remove(case.timers[Iri(timer)])
         else:
-            case.put(case.timers[Iri(id)], "index", index)
+            case.put(case.timers[Iri(timer)], "index", index)
     case.put(case.root, "spec", Iri(spec.node))
     case.put(case.root, "workflow", Iri(spec.root.iri))
     for part in own_parts(case):
@@ -86,6 +118,13 @@ def rebind(
             _rebind_scope(activity, activity.net, find)
         elif activity is case.root:
             _rebind_data(activity, case.spec.root, spec.root)
+    for id, task in gained.items():
+        assert task is not None
+        net = spec.nets[task.subnet or ""]
+        made = enclosing.enclose(case, case.activities[id], Iri(enclosures[id]), task, net)
+        made.data |= scopes.defaults(net.variables)
+    if enclosures:
+        enclosing.put_in_order(case)
     case.spec, case.layout = spec, layout_of(spec)
     called = {spec_node(part.task.node) for part in case.parts() if part.task}
     called |= {each.facts["runs"] for each in case.activities.values() if "runs" in each.facts}

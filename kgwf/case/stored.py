@@ -28,8 +28,13 @@ def read_case(id: str, parts: Mapping[Iri, Statements], specs: Callable[[str], S
             case.layout.adopt(specs(spec_node(str(about[WF + "node"]))))
         if WF + "runs" in about:
             case.layout.adopt(specs(str(about[WF + "runs"])))
-    # A parent is older than its children.
-    for iri in sorted(parts, key=lambda part: str(said[part][WF + "since"])):
+    ages = {part: str(about[WF + "since"]) for part, about in said.items()}
+
+    def age(part: Iri) -> tuple[str, bool]:
+        """Put a parent first. It is older than its children, or as old if a migration made it."""
+        return ages[part], ages.get(Iri(said[part].get(WF + "parent", ""))) == ages[part]
+
+    for iri in sorted(parts, key=age):
         about = said[iri]
         if iri == case.iri:
             _fill(case, case.root, parts[iri])

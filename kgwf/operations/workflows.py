@@ -1,6 +1,7 @@
 """Operations that load and draw workflows, and move cases between their versions."""
 
 from collections.abc import Mapping
+from functools import partial
 from os import PathLike
 from typing import Literal
 
@@ -108,16 +109,17 @@ def migrate(
             case = find_case(core, id)
             if not dry_run:
                 transaction.fire_overdue(case)
-            reason = migration.misfit(case, spec, renames)
+            names = migration.with_derived(case.spec, spec, renames) if renames else {}
+            reason = migration.misfit(case, spec, names)
             if not (reason or dry_run):
-                transaction.step(case, lambda step: migration.migrate(step, spec, renames), who)
+                transaction.step(case, partial(migration.migrate, spec=spec, renames=names), who)
             results.append(views.Migration(id, not reason, not (reason or dry_run), reason))
     core.finish()
     return results
 
 
 def _check_renames(spec: Spec, renames: Mapping[str, str]) -> None:
-    names = {name for net in spec.nets.values() for name in (net.name, *net.tasks, *net.places)}
+    names = migration.names_in(spec)
     for old, new in renames.items():
         if new not in names:
             raise NotFoundError(

@@ -71,7 +71,8 @@ def _restarted(case: Case, root: Activity, event: Event) -> None:
 def _migrated(case: Case, root: Activity, event: Event) -> None:
     renames = event.facts["renames"].parse() if "renames" in event.facts else {}
     timers = event.facts["retimed"].parse() if "retimed" in event.facts else {}
-    rebind(case, case.specs(event.facts["version"]), renames, timers)
+    enclosures = event.facts["enclosures"].parse() if "enclosures" in event.facts else {}
+    rebind(case, case.specs(event.facts["version"]), renames, timers, enclosures)
     publish_all(case)
 
 
@@ -89,7 +90,7 @@ def _data_set(case: Case, activity: Activity, event: Event) -> None:
         assign(case, activity, event.given)
 
 
-@applies("TaskRouted", "TokensRemoved")
+@applies("TaskRouted", "TokensAdded", "TokensRemoved")
 def _routed(case: Case, scope: Activity, event: Event) -> None:
     event.task = case.layout.written.get((scope.running_net.node, event.facts.get("router", "")))
     write(case, scope, event.set)

@@ -12,10 +12,11 @@ from kgwf.errors import ExpressionError
 from kgwf.model import END, Net, Spec, Task, Variable
 from kgwf.net.choices import Splits
 from kgwf.net.steps import State, Steps
+from kgwf.runtime.commands import relistening
 from kgwf.runtime.evaluate.addressees import address
 from kgwf.runtime.evaluate.data import JSON, fit
 from kgwf.runtime.flow import starting
-from kgwf.runtime.flow.cancelling import cancel
+from kgwf.runtime.flow.cancelling import cancel, remove_tokens
 from kgwf.runtime.flow.firing import fire
 from kgwf.runtime.flow.retiming import Retiming, retiming
 from kgwf.runtime.incidents import open_incident
@@ -40,8 +41,31 @@ def misfit(case: Case, spec: Spec, renames: Mapping[str, str]) -> str | None:
     return reasons + remedy or None
 
 
+def with_derived(old: Spec, new: Spec, renames: Mapping[str, str]) -> dict[str, str]:
+    """Let a renaming of `a` cover `a.b` too, which is how the nodes around a BPMN element go."""
+    before, after = names_in(old), names_in(new)
+    derived = {
+        name: to + name.removeprefix(stem)
+        for stem, to in sorted(renames.items())
+        for name in sorted(before - after)
+        if name.startswith(f"{stem}.") and to + name.removeprefix(stem) in after
+    }
+    return derived | dict(renames)
+
+
+def names_in(spec: Spec) -> set[str]:
+    """Return the names of the nets, tasks and conditions."""
+    return {name for net in spec.nets.values() for name in (net.name, *net.tasks, *net.places)}
+
+
 def _misfits(case: Case, find: Counterparts) -> Iterator[str]:
+    enclosures = relistening.enclosures(case, find)
+    yield from relistening.misfits(case, find, enclosures)
+    ending = {id for id, enclosure in enclosures.items() if enclosure is None}
+    find = find.through(case, enclosures)
     for part in own_parts(case):
+        if part.id in ending:
+            continue
         if part.task and not _can_be_dropped(part) and not _alike(part.task, find):
             lacks = "has no task" if find.task(part.task) is None else "changes the kind of"
             yield f"the new version {lacks} '{find.name(part.task.name)}', which is in use"
@@ -49,14 +73,16 @@ def _misfits(case: Case, find: Counterparts) -> Iterator[str]:
             yield from _local_misfits(part, task)
     for scope in case.activities.values():
         old = scope.net or (case.spec.root if scope is case.root else None)
-        if old is None or scope.home is not case.root:
+        if old is None or scope.home is not case.root or scope.id in ending:
             continue
         new = find.net(old.name)
         if new is None:
             yield f"the new version has no net '{old.name}', which is running"
             continue
         marking: Counter[str] = Counter()
-        for place, count in scope.marking.items():
+        kept = scope.marking.keys() - relistening.unheard(scope, find)
+        tokens = {place: count for place, count in scope.marking.items() if place in kept}
+        for place, count in tokens.items():
             if counterpart := find.place(old, place):
                 marking[counterpart.name] += count
             else:
@@ -65,7 +91,7 @@ def _misfits(case: Case, find: Counterparts) -> Iterator[str]:
         busy = list(map(find.name, in_use))
         if len(set(busy)) < len(busy):
             yield "two busy tasks would get the same name"
-        whole = marking.total() == sum(scope.marking.values()) and new.tasks.keys() >= set(busy)
+        whole = marking.total() == sum(tokens.values()) and new.tasks.keys() >= set(busy)
         if (
             scope.net
             and whole
@@ -155,22 +181,25 @@ def _alike(old: Task, find: Counterparts) -> bool:
 def migrate(step: Step, spec: Spec, renames: Mapping[str, str]) -> None:
     """Move the case to another version. Items keep their ids and deadlines."""
     case, find = step.case, Counterparts(spec, renames)
-    for scope in [
-        activity
-        for activity in case.activities.values()
-        if activity.net and activity.home is case.root
-    ]:
+    enclosures = relistening.enclosures(case, find)
+    find = find.through(case, enclosures)
+    nets = {scope: scope.net for scope in _own_scopes(case)}
+    for scope in filter(step.is_live, nets):
         names = {find.name(a.task.name) for a in scope.by_task.values() if a.is_busy}
         for activity in [a for a in scope.by_task.values() if not a.is_busy]:
             if not _alike(activity.task, find) or find.name(activity.task.name) in names:
                 cancel(step, activity, "the new version has no such task", withdrawn=True)
             else:
                 names.add(find.name(activity.task.name))
+        remove_tokens(
+            step, scope, relistening.unheard(scope, find), "the new version has no such task"
+        )
     step.touched.clear()
     timings = {
         activity: retiming(activity, new, case.spec, spec)
         for activity in own_parts(case)
         if isinstance(activity, Activity) and activity.task and (new := find.task(activity.task))
+        if enclosures.get(activity.id, True)
     }
     moved = {timer.id: to for timing in timings.values() for timer, to in timing.moved.items()}
     facts = step.by_actor(
@@ -178,9 +207,12 @@ def migrate(step: Step, spec: Spec, renames: Mapping[str, str]) -> None:
             "version": Iri(spec.node),
             "renames": Json.of(dict(renames)) if renames else None,
             "retimed": Json.of(moved) if moved else None,
+            "enclosures": Json.of(enclosures) if enclosures else None,
         }
     )
     step.emit("CaseMigrated", case.root, facts)
+    for scope in _own_scopes(case):
+        relistening.listen(step, scope, nets.get(scope), find)
     for activity in list(case.activities.values()):
         if activity.net:
             step.touch(activity, activity.net.tasks)
@@ -188,6 +220,10 @@ def migrate(step: Step, spec: Spec, renames: Mapping[str, str]) -> None:
             _begin_new_waits(step, activity, timings[activity])
             if step.is_live(activity):
                 _ask_again(step, activity)
+
+
+def _own_scopes(case: Case) -> list[Activity]:
+    return [each for each in case.activities.values() if each.net and each.home is case.root]
 
 
 def _ask_again(step: Step, activity: Activity) -> None:

@@ -24,6 +24,7 @@ _QUIET: frozenset[EventType] = frozenset(
         "LeaseEnded",
         "TaskProposed",
         "TimerSet",
+        "TokensAdded",
         "TokensRemoved",
         "TokensTaken",
         "UndoRecorded",

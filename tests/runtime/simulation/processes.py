@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 from functools import partial
+from random import Random
 
 from runtime.simulation.random_models import CODES, SWITCHES, WAITS, RandomModel
 from runtime.simulation.signals import Signals
@@ -37,7 +38,7 @@ class Processes(Subject):
         self.simulation.catch_up()
         if self.case is None:
             return
-        moves = [(0.2, self.migrate), (0.1, self.cancel), (0.2, self.switch)]
+        moves = [(1, self.migrate), (0.1, self.cancel), (0.2, self.switch)]
         for item in self.engine.items(self.case):
             moves.append((4, partial(self.complete, item)))
             if not item.task.endswith("_un") and (codes := self.caught_codes(item)):
@@ -68,7 +69,10 @@ class Processes(Subject):
 
     def load(self):
         path = self.simulation.folder / "process.bpmn"
-        path.write_text(self.model.xml(str(self.random.random())), "utf-8")
+        label = str(self.random.random())
+        chance = Random(label).random
+        watched = {id for id in ("process", *self.model.elements) if chance() < 0.3}
+        path.write_text(self.model.xml(label, watched), "utf-8")
         self.engine.load(path, allow_unsound=True)
 
     def launch(self):
@@ -125,10 +129,11 @@ class Processes(Subject):
         self.played.append(str(self.simulation.clock.now()))
 
     def migrate(self):
-        """To the same model under another name, which must change nothing."""
+        """To the same model with other idle listeners, which must change nothing."""
         self.load()
         [result] = self.engine.migrate("process", cases=[self.case])
-        assert result.migrated or "call" in result.reason, result.reason
+        excuses = "call", "deadline would begin again", "may have to be undone"
+        assert result.migrated or any(each in result.reason for each in excuses), result.reason
         self.reach(*["migrated model"] * result.migrated)
         self.played.append("migrate")
 

@@ -165,13 +165,15 @@ class RandomModel:
                 after.to(self.add(scope, "endEvent"))
         return merge
 
-    def xml(self, label):
+    def xml(self, label, watched=()):
+        """The `watched` activities get listeners for messages that never come."""
         named = [el("signal", name, name=name) for name in SIGNALS]
         for kind in ("error", "escalation"):
             named += [el(kind, f"{kind}_{code}", **{f"{kind}Code": code}) for code in CODES]
         calls = [each for each in self.elements.values() if each.tag == "callActivity"]
         called = [el("process", f"{call.id}_called", *map(xml, call.inner)) for call in calls]
-        main = el("process", "process", *map(xml, self.process.inner), name=label)
+        main = xml_in(self.process, watched) + idle_handler("process") * ("process" in watched)
+        main = el("process", "process", main, name=label)
         return "".join([HEAD, *named, main, *called, "</definitions>"])
 
 
@@ -196,7 +198,16 @@ def marker(element):
     return el("multiInstanceLoopCharacteristics", f"{element.id}_runs", rules, isSequential=in_turn)
 
 
-def xml(element):
+def idle_handler(id):
+    start = el("startEvent", f"{id}_idle_start", on("message"))
+    return el("subProcess", f"{id}_idle_handler", start, triggeredByEvent="true")
+
+
+def xml_in(scope, watched):
+    return "".join(xml(each, watched) for each in scope.inner)
+
+
+def xml(element, watched=()):
     """Write an element, with its flows and its compensation handler."""
     id, tag, attributes, beside = element.id, element.tag, {}, []
     inner = [definition(element), marker(element) if element.marker else ""]
@@ -204,7 +215,10 @@ def xml(element):
         called = f'processId="{id}_called" propagateAllChildVariables="false"'
         inner.append(extended(f"<zeebe:calledElement {called}/>"))
     else:
-        inner += map(xml, element.inner)
+        inner.append(xml_in(element, watched))
+    if id in watched and tag in ("userTask", "subProcess", "callActivity"):
+        beside.append(boundary(f"{id}_idle", id, on("message")))
+        inner.append(idle_handler(id) * (tag == "subProcess"))
     if tag == "eventSubProcess":
         tag, attributes["triggeredByEvent"] = "subProcess", "true"
     elif tag == "boundaryEvent":
