@@ -10,7 +10,7 @@ from kgwf.cli.session import Session
 from kgwf.model import CHOICE
 from kgwf.names import EventType
 from kgwf.services.token_file import Token
-from kgwf.text import local_name
+from kgwf.text import labelled, local_name
 from kgwf.views import Reason, Variable
 
 ENDED = ("completed", "cancelled", "compensated")
@@ -58,7 +58,7 @@ def items(found: Sequence[Item], *, of_one_case: bool = False) -> None:
             short(item.id),
             None if of_one_case else short(item.case),
             None if of_one_case else item.workflow,
-            item.path,
+            labelled(item.path, item.label),
             item.status,
             item.actor,
             item.priority or None,
@@ -73,9 +73,13 @@ def items(found: Sequence[Item], *, of_one_case: bool = False) -> None:
     )
 
 
+def _place(incident: Incident, quote: str = "") -> str:
+    return labelled(incident.path, incident.label, quote) if incident.path else ""
+
+
 def incidents(found: Sequence[Incident]) -> None:
     rows = (
-        (short(i.id), short(i.case), i.path, i.key, i.cause, i.code, moment(i.at), i.message)
+        (short(i.id), short(i.case), _place(i), i.key, i.cause, i.code, moment(i.at), i.message)
         for i in found
     )
     headers = ("incident", "case", "task", "key", "cause", "code", "at", "message")
@@ -92,8 +96,18 @@ def starts(workflow: Workflow) -> str:
     return ", ".join(said + ["paused"] * any(start.paused for start in workflow.starts))
 
 
+def _located(reason: Reason) -> str:
+    """Say where an incident is, if its message does not."""
+    named = not reason.path or f"'{reason.path}'" in reason.message
+    return (
+        reason.message
+        if named or reason.kind != "incident"
+        else f"at '{reason.path}': {reason.message}"
+    )
+
+
 def reasons(found: Sequence[Reason]) -> None:
-    rows = ((reason.kind, short(reason.item), reason.message) for reason in found)
+    rows = ((reason.kind, short(reason.item), _located(reason)) for reason in found)
     output.table(("waits for", "item", "why"), rows, "It waits for nothing.")
 
 
@@ -162,7 +176,7 @@ class Outlook:
 
 def repairs(case: Case) -> None:
     for incident in case.incidents[:_NEXT_ITEMS]:
-        place = f" at '{incident.path}'" if incident.path else ""
+        place = " at " + _place(incident, "'") if incident.path else ""
         output.say(f"Incident {short(incident.id)}{place}: {incident.message}")
     if case.incidents:
         output.say(

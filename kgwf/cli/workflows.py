@@ -10,11 +10,11 @@ import kgwf
 from kgwf import KgwfError, SpecError
 from kgwf.cli import options, output, showing
 from kgwf.cli.declaring import Panel, command
-from kgwf.cli.options import Actor, AllowUnsound, Output, SpecFile
+from kgwf.cli.options import Actor, AllowUnsound, Output
 from kgwf.cli.output import count, short
 from kgwf.cli.session import Session
 from kgwf.errors import Problem
-from kgwf.views import Migration
+from kgwf.views import Migration, Workflow
 
 Picture = Literal["mermaid", "dot", "svg"]
 _PICTURES: dict[str, Picture] = {".svg": "svg", ".dot": "dot", ".gv": "dot"}
@@ -50,14 +50,24 @@ def validate(
 
 @command(Panel.WORKFLOWS)
 def load(
-    session: Session, file: SpecFile, allow_unsound: AllowUnsound = False, actor: Actor = None
+    session: Session,
+    files: Annotated[list[Path], Argument(metavar="FILE", help="RDF, YAWL or BPMN.")],
+    allow_unsound: AllowUnsound = False,
+    actor: Actor = None,
 ) -> None:
-    """Check a file and make its workflows current. Running cases stay on their versions."""
-    session.check_first(file, allow_unsound=allow_unsound)
+    """Check files and make their workflows current. Running cases stay on their versions."""
+    session.check_first(files[0], allow_unsound=allow_unsound)
+    loaded = []
     with session.open(create=True) as engine:
-        workflow = engine.load(file, allow_unsound=allow_unsound, actor=actor)
+        for file in files:
+            loaded.append(engine.load(file, allow_unsound=allow_unsound, actor=actor))
+            if not session.json:
+                _print_loaded(file, loaded[-1])
     if session.json:
-        return output.print_json(workflow)
+        output.print_json(loaded if len(files) > 1 else loaded[0])
+
+
+def _print_loaded(file: Path, workflow: Workflow) -> None:
     showing.warnings(file, workflow)
     if file.suffix.lower() == ".xrs":
         return output.say(f"Loaded the rules for '{workflow.name}'.")

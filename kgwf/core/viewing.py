@@ -126,6 +126,7 @@ def incident_view(case: Case, incident: Part) -> views.Incident:
         key=case.root.facts.get("launchKey"),
         attempts=activity.facts.get("failed", 0),
         traceback=facts.get("traceback"),
+        label=activity.task.label if on_task else None,
         workflow=case.spec.name,
     )
 

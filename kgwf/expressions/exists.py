@@ -64,7 +64,8 @@ class Pattern:
                     Store().query(self._prologue + probe)
                 except RuntimeError:
                     reason = f"the store, which evaluates patterns, has no function {token.text}"
-                    raise Fault(token.start, f"{reason}. Compute the value beforehand") from None
+                    remedy = "Compute the value beforehand, by wf:set on an earlier task"
+                    raise Fault(token.start, f"{reason}. {remedy}") from None
 
 
 def _without_now(query: str, tokens: list[Token]) -> tuple[str, list[Token]]:

@@ -16,7 +16,7 @@ from kgwf.runtime.commands import assigning
 from kgwf.runtime.evaluate import data, knowledge, staffing
 from kgwf.runtime.flow.joins import blocked_joins
 from kgwf.runtime.step import Step
-from kgwf.text import first_few, utc_text
+from kgwf.text import first_few, labelled, utc_text
 from kgwf.views import Reason
 
 _TIMERS: dict[Purpose, str] = {
@@ -54,13 +54,25 @@ def reasons(core: Core, case_id: str, *, discreet: bool = False) -> list[Reason]
             found.append(Reason("suspended", "the case is suspended; `resume` lets it go on"))
         for activity in case.activities.values():
             for kind, message in _waits(transaction, case, activity, discreet):
-                found.append(Reason(kind, message, activity.path or None, _item_id(activity)))
+                said = _with_label(message, activity)
+                found.append(Reason(kind, said, activity.path or None, _item_id(activity)))
         for scope in case.activities.values():
             for task, message in blocked_joins(scope) if scope.net else ():
                 found.append(Reason("join", message, f"{scope.path}/{task}".lstrip("/")))
     if discreet:
         return [replace(each, message=_DISCREET.get(each.kind, each.message)) for each in found]
     return found
+
+
+def _with_label(message: str, activity: Activity) -> str:
+    if not activity.task:
+        return message
+    task, label = activity.task, activity.task.label
+    outer = activity.scope.scope.net
+    if task.optional and outer and not label:  # it may wait for a boundary event
+        event = outer.tasks.get(task.name.rpartition(".")[0])
+        label = event.label if event else None
+    return message.replace(f"'{activity.path}'", labelled(activity.path, label, "'"), 1)
 
 
 def _item_id(activity: Activity) -> str | None:

@@ -1,5 +1,6 @@
 """Compiles variables, and the expressions that read them."""
 
+import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -108,6 +109,15 @@ class View:
         shown = node.graph.show(Literal(expression.text))
         for mistake in mistakes(expression, types, expected):
             node.warn(f"wf:{term} {shown}: {mistake}", at=term)
+        undeclared = expression.pattern_variables - {*self.variables, "case"}
+        for name in sorted(undeclared) if self.any_name else ():
+            if _is_only_a_subject(name, expression.text):
+                node.warn(
+                    f"?{name} is not declared, so it cannot hold an IRI: with a value it matches "
+                    "nothing, and without one anything. Declare it with `wf:type rdfs:Resource`, "
+                    "or write [] to match anything",
+                    at=term,
+                )
 
     def integer(self, node: Node, term: str) -> int | Expression | None:
         """Read a whole number, or the expression that gives one."""
@@ -141,6 +151,14 @@ class View:
             node.refuse(
                 f"wf:{term} names {quoted(name)}, which is no variable here; {remedy}", term
             )
+
+
+def _is_only_a_subject(name: str, text: str) -> bool:
+    """Whether a variable begins triple patterns, and nothing in them gives it a value."""
+    variable = rf"[?$]{re.escape(name)}\b"
+    subjects = re.findall(rf"[{{.]\s*{variable}", text)
+    tests = re.findall(rf"(?i:BOUND)\s*\(\s*{variable}", text)
+    return bool(subjects) and len(subjects) + len(tests) == len(re.findall(variable, text))
 
 
 def to_expression(literal: Literal, view: View) -> Expression:

@@ -5,13 +5,23 @@ file that a reader has refused, and `wording` has what error messages are built 
 """
 
 from kgwf.text.reading import NOT_XML, parse_json, place, read_any_json, read_json, read_text
-from kgwf.text.wording import brief, closest, first_few, local_name, shorten, suggest, utc_text
+from kgwf.text.wording import (
+    brief,
+    closest,
+    first_few,
+    labelled,
+    local_name,
+    shorten,
+    suggest,
+    utc_text,
+)
 
 __all__ = [
     "NOT_XML",
     "brief",
     "closest",
     "first_few",
+    "labelled",
     "local_name",
     "parse_json",
     "place",

@@ -23,6 +23,13 @@ def brief(text: str) -> str:
     return repr(str(shorten(text, 60)))
 
 
+def labelled(path: str, label: str | None, quote: str = "") -> str:
+    """Add its label to a task's path, if a tool made the name up, as in Activity_0k3x9fa."""
+    name = re.sub(r"\[\d+]", "", path).rpartition("/")[2]
+    says_more = label and label != name and re.search(r"\d", name)
+    return f"{quote}{path}{quote}" + (f" ({shorten(label or '', 60)})" if says_more else "")
+
+
 def utc_text(moment: datetime) -> str:
     """Format a time as messages give it."""
     return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"

@@ -77,6 +77,7 @@ class Incident:
     key: str | None = None  # its case's launch key
     attempts: int = 0  # that have failed since its item was started or last retried
     traceback: str | None = None  # of the last attempt's exception; participants never get it
+    label: str | None = None  # of its task
 
 
 @dataclass

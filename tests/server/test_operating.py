@@ -147,6 +147,19 @@ def test_a_diagram_of_the_author_has_the_counts_too(served, olga):
     assert (total(olga(unescape(link))), html.count("heat-3")) == ("1 item", 1)
 
 
+def test_a_diagram_shades_what_the_case_has_been_through(served, olga):
+    served.engine.load(Path(__file__).parents[2] / "examples" / "expenses.bpmn")
+    case = served.engine.launch("expenses", {"amount": 5})
+    served.engine.skip(served.engine.items(case.id)[0].id)
+
+    def passed(query):
+        html = olga(f"/cases/{case.id}{query}").response.text
+        return set(re.findall(r'class="node passed" data-name="(\w+)"', html))
+
+    assert passed("?at=1") == {"submitted", "large"}
+    assert passed("") == {"submitted", "large", "pay", "paid"}
+
+
 def test_a_signal_is_not_called_a_message(served, olga):
     served.load(""":w a wf:Workflow ; wf:start :a .
         :a a wf:Task ; wf:awaits [ wf:signal "dawn" ] ; wf:next wf:end .""")

@@ -249,3 +249,13 @@ def test_a_deadlock_is_refused_unless_it_is_allowed(checked, errors):
 def test_an_ill_formed_literal_logs_no_traceback(errors, caplog):
     errors(FLOW + ':a wf:threads "two"^^xsd:integer ; wf:handler "<"^^rdf:XMLLiteral .')
     assert not caplog.records
+
+
+@pytest.mark.parametrize(
+    ("pattern", "warns"),
+    [("?who a :Watched", True), ("BIND(IRI(?text) AS ?who) ?who a :Watched", False)],
+)
+def test_an_undeclared_subject_of_a_pattern_is_reported(bench, pattern, warns):
+    workflow = bench.load(f""":w a wf:Workflow ; wf:undeclared true ; wf:start :a .
+        :a a wf:Task ; wf:until "EXISTS {{ {pattern} }}" ; wf:next wf:end .""")
+    assert ("cannot hold an IRI" in str(workflow.warnings)) == warns

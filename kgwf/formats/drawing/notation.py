@@ -18,6 +18,7 @@ LINE = STROKES["flow"]
 CONTAINERS = ("subProcess", "transaction", "adHocSubProcess", "callActivity")
 BANDS = ("participant", "process", "lane")
 _BAND = 30  # the width of the strip that has a pool's or a lane's name
+_PADDING = 18  # beside a label, with room for a font that is wider than Helvetica
 _DASHED, _DOTTED = ' stroke-dasharray="6 4"', ' stroke-dasharray="2 4"'
 _ENVELOPE = "M-8-6H8V6H-8ZM-8-6L0 1L8-6"
 # Each is drawn around the origin, within a square of 20.
@@ -195,11 +196,11 @@ def _activity(figure: Figure, fill: str, ink: str, line: float) -> Iterator[str]
     above = 19 if figure.kind in _GLYPHS and figure.kind not in CONTAINERS else 3
     below = 17 if markers else 3
     for size in (12, 11, 10, 9):  # the greatest at which the label fits
-        lines = wrapped(figure.label, width - 8, size)
+        lines = wrapped(figure.label, width - _PADDING, size)
         widest = max((width_of(each, size) for each in lines), default=0)
         if len(lines) * size * 1.2 <= height - above - below and widest <= width - 4:
             break
-    lines = wrapped(figure.label, width - 8, size, max(1, int(height / size / 1.2)))
+    lines = wrapped(figure.label, width - _PADDING, size, max(1, int(height / size / 1.2)))
     spare = height - 1.2 * size * len(lines)
     top = max(min(max(spare / 2, above), spare - below), min(spare / 2, above))
     yield text(lines, x + width / 2, y + top, size)

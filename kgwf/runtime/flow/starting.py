@@ -182,7 +182,7 @@ def _key(step: Step, activity: Activity, awaits: Awaits) -> Value:
     if key is None and awaits.by_case:
         key = step.case.root.facts.get("launchKey", step.case.id)
     if key is None:
-        raise ValueError("the variable is unset")
+        raise ValueError("it is null or unset")
     return key
 
 

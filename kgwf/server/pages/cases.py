@@ -8,7 +8,7 @@ from starlette.responses import Response
 
 from kgwf.case.parts import CASE_STATUSES, word
 from kgwf.errors import ForbiddenError, KgwfError, NotFoundError
-from kgwf.server.pages import timeline
+from kgwf.server.pages import timeline, trail
 from kgwf.server.pages.request import PAGE, PageRequest, page, url
 from kgwf.server.pages.searches import Search
 from kgwf.server.pages.work import titles
@@ -67,14 +67,18 @@ def case(request: PageRequest, id: str) -> Response:
     events = request.engine.history(latest.id, **near) if request.may("history") else []
     items = shown.items if past else request.engine.items(latest.id, limit=PAGE)
     with request.core.reading():
-        labels = timeline.labels(request.core.cases.peek(latest.id))
+        held = request.core.cases.peek(latest.id)
+        labels, diagram = timeline.labels(held), held and held.spec.root.diagram
+    net = request.may("draw") and drawing(request, latest.id, at=at if past else None)
+    if diagram and isinstance(net, Markup):
+        net = trail.shaded(net, diagram, (event for event in events if event.step <= at))
     return request.render(
         "case",
         case=shown,
         latest=latest,
         past=past,
         heading=titles(request).get(latest.workflow),
-        net=request.may("draw") and drawing(request, latest.id, at=at if past else None),
+        net=net,
         reasons=request.engine.why(latest.id) if request.may("why") and not past else [],
         items={item.id: item for item in items},
         steps=steps,

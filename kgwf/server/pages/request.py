@@ -20,7 +20,7 @@ from kgwf.errors import DataError, KgwfError
 from kgwf.remote.problems import status_of
 from kgwf.server.pages import forms, showing
 from kgwf.server.pages.reader import Reader
-from kgwf.text import utc_text
+from kgwf.text import labelled, utc_text
 from kgwf.values import File, Iri
 
 if TYPE_CHECKING:
@@ -88,6 +88,7 @@ _templates.globals |= {"url": url, "sections": _SECTIONS}
 for _name in ("cut", "relative", "sentence", "size", "span", "words"):
     _templates.filters[_name] = getattr(showing, _name)
 _templates.filters["utc"] = utc_text
+_templates.filters["labelled"] = labelled
 _templates.filters["label"] = pass_context(lambda page, iri: page["request"].reader.label(iri))
 _templates.filters["shown"] = pass_context(lambda page, value: page["request"].reader.shown(value))
 _templates.filters["property"] = pass_context(

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 
 from starlette.responses import Response
 
@@ -54,6 +55,7 @@ def workflow(request: PageRequest, name: str) -> Response:
         current=current.version,
         net=net,
         rows=list(_rows(spec, counts, timings(request.core, recent))),
+        label_at=partial(_label_at, spec),
         stuck=stuck,
         stuck_among=_DEADLOCKS if any(each.failed > _DEADLOCKS for each in failed) else None,
         recent=len(recent),
@@ -61,6 +63,11 @@ def workflow(request: PageRequest, name: str) -> Response:
         list_of=heat.list_of,
         trees=[tree.name for tree in trees if any(use.workflow == name for use in tree.used_by)],
     )
+
+
+def _label_at(spec: Spec, path: str) -> str | None:
+    along = heat.tasks_along(spec, path)
+    return along[-1].label if len(along) == len(path.split("/")) else None
 
 
 def _is_net(spec: Spec, path: str) -> bool:
