@@ -38,7 +38,7 @@ class Processes(Subject):
         self.simulation.catch_up()
         if self.case is None:
             return
-        moves = [(1, self.migrate), (0.1, self.cancel), (0.2, self.switch)]
+        moves = [(0.2, self.migrate), (0.1, self.cancel), (0.2, self.switch)]
         for item in self.engine.items(self.case):
             moves.append((4, partial(self.complete, item)))
             if not item.task.endswith("_un") and (codes := self.caught_codes(item)):
