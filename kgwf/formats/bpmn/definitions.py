@@ -5,7 +5,7 @@ from functools import partial
 from os import PathLike
 
 from kgwf.errors import SpecError
-from kgwf.formats.bpmn import events, mappings, starts, vendors
+from kgwf.formats.bpmn import event_sub_processes, events, mappings, starts, vendors
 from kgwf.formats.bpmn.diagram import diagram
 from kgwf.formats.bpmn.document import SUB_PROCESSES, Document, flag, get, label_of
 from kgwf.formats.bpmn.findings import reworded
@@ -120,6 +120,8 @@ def _why_unused(document: Document, element: Element, used: set[Element | None])
             "its activity cannot have this event, or another catches it first, so it never "
             "happens; move it to a sub-process around the activity, or remove it"
         )
+    if "compensate" in event_sub_processes.triggers(document, element):
+        return "only a sub-process can have it, and as its only compensation handler; remove it"
     if flag(element, "triggeredByEvent"):
         return "nothing starts it, so it never runs; give it a start event whose trigger can come"
     return "nothing leads to it, so it never runs; connect it, or remove it"

@@ -213,6 +213,13 @@ class Scope:
         node = compensation.repeated(self.document, element, self._work(element), handler)
         attached = [(event, self.first[get(event, "id")]) for event in self._attached[id]]
         node = boundaries.attach(self.document, node, attached)
+        is_cancellable = any("cancel" in self._kinds(event) for event, _ in attached)
+        if is_cancellable and element.find("multiInstanceLoopCharacteristics"):
+            self.document.warn(
+                element,
+                "an instance that is cancelled ends all, but only its own work is compensated; "
+                "put the marker on a sub-process around the transaction and its cancel event",
+            )
         for attribute, term in (("startQuantity", "merges"), ("completionQuantity", "threads")):
             if (count := get(element, attribute)).isdecimal() and int(count[:9]) > 1:
                 node.terms.append((term, int(count[:9])))

@@ -98,3 +98,25 @@ def test_a_cancellation_is_no_escalation(bench):
     inner = el("transaction", "t", el("endEvent", "no", on("cancel")))
     body = inner, boundary("any", "t", on("escalation")), tasks("y z"), flows("s t y", "any z")
     assert todo(bench.launch(model(bench, START, *body))) == ["y"]
+
+
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        (
+            el("transaction", "t", EACH, el("endEvent", "no", on("cancel")))
+            + boundary("off", "t", on("cancel")),
+            "only its own work is compensated",
+        ),
+        (
+            tasks("t")
+            + el("subProcess", "h", el("startEvent", "c", on("compensate")), triggeredByEvent="1"),
+            "only a sub-process can have it",
+        ),
+    ],
+    ids=["instances", "process"],
+)
+def test_compensation_that_will_not_happen_gets_a_warning(bench, body, words):
+    assert any(
+        words in each for each in bench.load(model(bench, START, body, flows("s t"))).warnings
+    )
