@@ -174,6 +174,8 @@ class Breaker:
 class ErrorRoute:
     code: str | None  # None catches every code
     flow: Flow
+    code_into: str | None = field(default=None, kw_only=True)  # wf:codeInto
+    message_into: str | None = field(default=None, kw_only=True)  # wf:messageInto
 
 
 @dataclass(frozen=True)
@@ -283,6 +285,7 @@ class Task:
     compensates_in: str | None = None  # the net of those tasks, if it is one around this task's
     nested_undo: bool = False  # wf:nestedUndo, on its workflow
     raises: str | Expression | None = None  # wf:raises: the code of an error
+    error_message: str | Expression | None = None  # wf:errorMessage
     escalates: str | Expression | None = None  # wf:escalates: the code of an escalation
     launches: str | None = None  # wf:launches: the name of a workflow
     escalation_routes: tuple[EscalationRoute, ...] = ()  # the one without a code last

@@ -10,6 +10,7 @@ from kgwf.spec.data import name_or_value
 from kgwf.spec.graph import Node, as_duration, as_flag, as_integer, as_number, as_text, quoted
 from kgwf.spec.net_structure import NETS, TASKS, Layout, not_found, targets
 from kgwf.spec.variables import View
+from kgwf.vocab import XSD
 from kgwf.walks import closure
 
 
@@ -35,13 +36,14 @@ def with_failure(task: Task, node: Node, layout: Layout, view: View) -> Task:
     return replace(
         task,
         raises=name_or_value(node, "raises", view),
+        error_message=name_or_value(node, "errorMessage", view),
         escalates=name_or_value(node, "escalates", view),
         escalation_routes=_escalation_routes(node, layout),
         compensates_in=outer.name if outer else None,
         retry=_retry(retry) if retry else None,
         breaker=_breaker(breaker) if breaker else None,
         attempt_timeout=node.get("attemptTimeout", _as_time_limit),
-        error_routes=_error_routes(node, layout),
+        error_routes=_error_routes(node, layout, view),
         undo=undo.name if undo else None,
         undo_order=None if node in layout.exits else node.get("order", as_integer),
         compensates=_compensates(node, layout, outer) if node.has("compensates") else None,
@@ -79,15 +81,27 @@ def _breaker(node: Node) -> Breaker:
     )
 
 
-def _error_routes(node: Node, layout: Layout) -> tuple[ErrorRoute, ...]:
+def _text_variable(route: Node, term: str, view: View) -> str | None:
+    if name := route.get(term, as_text):
+        view.require(route, term, name)
+        if (variable := view.variables.get(name)) and variable.type != XSD + "string":
+            route.refuse(f"wf:{term} gives a text; declare {quoted(name)} as an xsd:string", term)
+    return name
+
+
+def _error_routes(node: Node, layout: Layout, view: View) -> tuple[ErrorRoute, ...]:
     routes: dict[str | None, ErrorRoute] = {}
     for part in node.parts("onError"):
+        code_into = _text_variable(part, "codeInto", view)
+        message_into = _text_variable(part, "messageInto", view)
         codes: list[str | None] = [*part.read("code", as_text)] or [None]
         for code, target in ((code, target) for code in codes for target in part.parts("to")[:1]):
             if code in routes:
                 what = "every code" if code is None else f"the code {quoted(code)}"
                 node.refuse(f"it has two wf:onError routes for {what}; keep one of them")
-            routes[code] = ErrorRoute(code, layout.flow(node, target))
+            routes[code] = ErrorRoute(
+                code, layout.flow(node, target), code_into=code_into, message_into=message_into
+            )
     return tuple(sorted(routes.values(), key=lambda route: (route.code is None, route.code)))
 
 

@@ -50,3 +50,23 @@ def test_an_escalation_starts_work_and_an_uncaught_error_is_an_incident(bench):
 def test_a_misplaced_term_is_refused(bench, terms, words):
     with pytest.raises(SpecError, match=words):
         bench.load(f":w a wf:Workflow ; wf:start :a . :a a wf:Task ; wf:next wf:end ; {terms} .")
+
+
+NOTING = """
+:w a wf:Workflow ; wf:undeclared true ; wf:termination wf:Implicit ; wf:start :sub .
+:sub a wf:Task ; wf:subnet :inner ;
+    wf:onError [ wf:to :tell ; wf:codeInto "code" ; wf:messageInto "why" ] .
+:tell a wf:Task .
+:inner a wf:Net ; wf:start :a .
+:a a wf:Task ; wf:next :no .
+:no a wf:RoutingTask ; wf:raises "late" ; wf:errorMessage [ wf:value "1 + 2" ] ; wf:next wf:end .
+"""
+
+
+def test_an_error_route_notes_the_code_and_the_message(bench):
+    assert bench.launch(NOTING).do("sub/a").case.data == {"code": "late", "why": "3"}
+    run = bench.again("w")
+    bench.engine.fail(bench.engine.items(run.id)[0].id, "broken", "a wheel came off")
+    assert run.case.data == {"code": "broken", "why": "a wheel came off"}
+    with pytest.raises(SpecError, match="as an xsd:string"):
+        bench.load(NOTING + ':w wf:variable [ wf:name "why" ; wf:type xsd:integer ] .')

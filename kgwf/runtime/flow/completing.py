@@ -11,6 +11,7 @@ from kgwf.runtime.flow.leaving import leave
 from kgwf.runtime.flow.routing import Way
 from kgwf.runtime.incidents import close_incidents, open_incident, postpone
 from kgwf.runtime.step import Step
+from kgwf.values import NULL, lexical
 
 
 def complete(
@@ -57,7 +58,7 @@ def complete(
         facts |= {fact: activity.facts[fact] for fact in ("handles", "remaining")}
     # What stalled as it was skipped, or as its timer ran out, has done no work on resuming either.
     works = way is None and (done or (type == "FlowResumed" and "reason" not in activity.facts))
-    change = problem = code = passed = None
+    change = problem = code = message = passed = None
     step.performer = performer
     try:
         if activity.in_flow and way is None:
@@ -66,6 +67,7 @@ def complete(
             facts |= _result(step, activity, outputs)
         if works and (thrown := task.raises or task.escalates):
             code = data.name_of(step, activity, thrown, "the code", outputs)
+            message = _error_message(step, activity, outputs)
         if works and task.launches:
             passed = scopes.copied_inputs(step.case, activity) | data.computed_inputs(
                 step, activity
@@ -90,8 +92,8 @@ def complete(
         knowledge.record(step, activity, *change)
     if task.raises and code:
         step.emit(type, activity, facts | stalls, outputs)
-        reason = f"'{activity.path}' raised the error '{code}'"
-        failures.escalate(step, activity, code, reason, "route")
+        reason = f"'{activity.path}' raised the error '{code}'" + f": {message}" * bool(message)
+        failures.escalate(step, activity, code, reason, "route", message=message)
         return
     leave(step, activity, type, facts, outputs, way)
     if task.throws and works:
@@ -100,6 +102,15 @@ def complete(
         step.launches.append((task.launches, passed))
     if code:
         escalations.throw(step, activity, code)
+
+
+def _error_message(step: Step, activity: Activity, outputs: Writes) -> str | None:
+    given = activity.task.error_message
+    if given is None or isinstance(given, str):
+        return given
+    with data.explained("the error's message", given):
+        value = data.evaluate(step, activity, given, outputs)
+    return None if value is None or value is NULL else str(lexical(value))
 
 
 def _refuse(

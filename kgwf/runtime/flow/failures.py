@@ -7,7 +7,7 @@ from kgwf import limits
 from kgwf.case.events import Writes
 from kgwf.case.parts import DETACHED, STALLED, Activity
 from kgwf.case.timer_loop import shortest_wait
-from kgwf.model import Flow, Retry
+from kgwf.model import ErrorRoute, Retry
 from kgwf.names import EventFacts, Stage
 from kgwf.runtime.flow.cancelling import cancel
 from kgwf.runtime.flow.deadlines import set_timer
@@ -44,9 +44,8 @@ def fail(
     step.emit("TaskFailed", item, facts | {"stalls": True}, outputs or {})
     tries = f" after {attempt} attempts" if attempt > 1 else ""
     detail = f": {message}" if message and message != code else ""
-    escalate(
-        step, item, code, f"'{item.path}' failed{tries} with '{code}'{detail}", traceback=traceback
-    )
+    reason = f"'{item.path}' failed{tries} with '{code}'{detail}"
+    escalate(step, item, code, reason, traceback=traceback, message=message)
 
 
 def back_off(retry: Retry, attempt: int) -> timedelta:
@@ -92,6 +91,7 @@ def escalate(
     reason: str,
     stage: Stage = "work",
     traceback: str | None = None,
+    message: str | None = None,
 ) -> None:
     """Pass an error to the failed task, or the nearest one around it, that has a route for it."""
     instances: list[Activity] = []
@@ -100,8 +100,8 @@ def escalate(
             break
         if activity.is_instance:
             instances.append(activity)
-        elif flow := _route(activity, code):
-            _catch(step, activity, flow, instances, {"errorCode": code, "reason": reason})
+        elif route := _route(activity, code):
+            _catch(step, activity, route, instances, {"errorCode": code, "reason": reason}, message)
             return
     for instance in instances:
         if _fails_fast(instance):
@@ -111,8 +111,8 @@ def escalate(
     open_incident(step, failed, "failure", stage, reason, code, traceback)
 
 
-def _route(activity: Activity, code: str) -> Flow | None:
-    return next((r.flow for r in activity.task.error_routes if r.code in (code, None)), None)
+def _route(activity: Activity, code: str) -> ErrorRoute | None:
+    return next((r for r in activity.task.error_routes if r.code in (code, None)), None)
 
 
 def _fails_fast(instance: Activity) -> bool:
@@ -120,7 +120,12 @@ def _fails_fast(instance: Activity) -> bool:
 
 
 def _catch(
-    step: Step, catcher: Activity, flow: Flow, instances: list[Activity], error: EventFacts
+    step: Step,
+    catcher: Activity,
+    route: ErrorRoute,
+    instances: list[Activity],
+    error: EventFacts,
+    message: str | None,
 ) -> None:
     for instance in instances:
         if not _fails_fast(instance):
@@ -128,4 +133,6 @@ def _catch(
             step.emit("InstanceFailed", instance.parent, dict(error))
             cancel(step, instance, error["reason"])
             return
-    leave_by(step, catcher, flow, "ErrorCaught", error)
+    told = {route.code_into: error["errorCode"], route.message_into: message or error["reason"]}
+    noted = {name: text for name, text in told.items() if name}
+    leave_by(step, catcher, route.flow, "ErrorCaught", error, noted)

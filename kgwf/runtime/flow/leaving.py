@@ -34,10 +34,15 @@ def leave(
 
 
 def leave_by(
-    step: Step, activity: Activity, flow: Flow, type: EventType, facts: EventFacts
+    step: Step,
+    activity: Activity,
+    flow: Flow,
+    type: EventType,
+    facts: EventFacts,
+    noted: Writes | None = None,
 ) -> None:
-    """End an activity on an error or expiry route, with no assignments, cancellations or split."""
+    """End an activity on an error or expiry route, which sets only what it has `noted`."""
     take_tokens(step, activity)
     cancel_children(step, activity, facts["reason"])
     close_incidents(step, activity, "completed")
-    leave(step, activity, type, facts, {}, Way([flow], normal=False))
+    leave(step, activity, type, facts, {}, Way([flow], noted or {}, normal=False))

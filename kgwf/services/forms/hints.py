@@ -27,6 +27,8 @@ class Hint:
     long: bool = False
     choices: list[Any] | None = None  # sh:in
     kind: str | None = None  # sh:class
+    datatype: str | None = None  # sh:datatype, which types the field of an undeclared variable
+    default: Any = None  # sh:defaultValue, with which such a field begins
 
 
 class _Shapes:
@@ -96,4 +98,6 @@ def _hint(shapes: _Shapes, nodes: list[Any]) -> Hint:
         or False in shapes.values(nodes, _DASH + "singleLine"),
         choices=[c for c in lists[0] if all(c in other for other in lists)] if lists else None,
         kind=min(classes, default=None),
+        datatype=min((str(t) for t in shapes.values(binding, SH + "datatype")), default=None),
+        default=next(map(to_python, shapes.values(nodes, SH + "defaultValue")), None),
     )

@@ -53,7 +53,10 @@ def open_names(spec: Spec) -> list[str]:
             read.update(_names(before) - own)
             if task.routing and not task.awaits:  # other assignments read the work's results
                 read.update(_names(task.assignments.values()) - own)
-            given.update(n for n, e in task.assignments.items() if n not in _names([e]))
+            is_script = task.routing and not task.awaits  # other tasks may add results to an object
+            given.update(
+                n for n, e in task.assignments.items() if not (is_script and n in _names([e]))
+            )
             given.update(() if task.handler else task.outputs)
     return sorted(read - given)
 

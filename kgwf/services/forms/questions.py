@@ -17,8 +17,10 @@ from kgwf.services.forms.needs import is_needed, open_names
 from kgwf.values import to_python
 from kgwf.values.datatypes import TYPES
 from kgwf.values.user_input import ANY
+from kgwf.vocab import XSD
 
 _EVER_NEW = re.compile(r"\b(now|rand|(str)?uuid|current-\w+)\s*\(", re.IGNORECASE)
+_OPEN_TYPES = {XSD + name for name in ("boolean", "string", "integer", "decimal", "double", "date")}
 
 
 @dataclass
@@ -91,7 +93,7 @@ def _output(
         distinct = len({*labels} - {*values}) == len(labels)
         made.hint.choices = list(labels if distinct else values)
     elif variable is None and task.undeclared:
-        made.type = ANY
+        made.type = _open_type(made.hint)
     made.proposed = scopes.stays_local(item, name) or name in task.computed_inputs
     if variable and variable.required and name in task.variables:
         # It is the task's own, so a value of that name in the net is not its answer.
@@ -103,6 +105,13 @@ def _output(
         present = scopes.visible(case, item.scope).get(name)
         if task.inputs is None or name in task.inputs:
             made.value = to_python(present)  # a started item's own copy may be older
+    if (
+        variable is None
+        and present is None
+        and made.value is None
+        and made.hint.default is not None
+    ):
+        made.value, made.proposed = made.hint.default, True
     if present is not None and made.value is None:
         made.hint.required = False  # it has a value, which the task does not see
     elif variable and variable.required and not made.proposed:
@@ -110,6 +119,11 @@ def _output(
     elif made.type == "boolean" and item.in_flow:
         made.hint.required |= is_needed(item.scope.running_net, task, name)
     return made
+
+
+def _open_type(hint: Hint) -> str:
+    """Return the type of the field for a variable that is not declared."""
+    return TYPES[hint.datatype] if hint.datatype in _OPEN_TYPES else ANY
 
 
 def _of_net(net: Net, variable: Variable, value: Any) -> Question:
