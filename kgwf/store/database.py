@@ -21,7 +21,8 @@ _log = logging.getLogger("kgwf.store")
 _CHECKPOINT = vocab.OWN + "checkpoint:"
 _NQUADS = ox.RdfFormat.N_QUADS
 _MERGE_BYTES = 16 * 2**20
-_CHUNK_QUADS = 100_000
+_CHUNK_PIECES = 100
+_PIECE_QUADS = 1_000  # serializing lets no other thread run, not even one that renews a lease
 _DELETE_QUADS = 1_000  # each deletion costs more in a larger transaction
 
 
@@ -61,7 +62,8 @@ class Database:
         """
         self.ox.optimize()  # see `merge_files`
         quads = iter(self.ox)
-        while chunk := ox.serialize(islice(quads, _CHUNK_QUADS), format=_NQUADS):
+        pieces = iter(lambda: ox.serialize(islice(quads, _PIECE_QUADS), format=_NQUADS) or b"", b"")
+        while chunk := b"".join([*islice(pieces, _CHUNK_PIECES)]):
             yield chunk
 
     def name_graphs(self) -> None:
