@@ -21,6 +21,7 @@ from kgwf.services import groups
 from kgwf.services.group_delivery import LocalSource
 from kgwf.store import Store
 from kgwf.store.postgres.keeper import POLL_SECONDS, Address, Keeper
+from kgwf.text import doubt
 
 _SHORTEST_LEASE = timedelta(seconds=0.5)
 LEASES_WAITED = 1.5  # by a command, for a leader
@@ -99,15 +100,44 @@ class SharedBackend(LocalBackend):
         if operation.name != "health":  # which says why it cannot
             self.refresh()
         if self.core.store.leads or operation.kind == "view" or not operation.served:
-            return super().call(operation, args, kwargs, key)
+            return self._call_here(operation, args, kwargs, key)
         key = key or (uuid4().hex if operation.kind == "command" else None)
         args, kwargs = [*map(listed, args)], {name: listed(v) for name, v in kwargs.items()}
+        failures: list[UnavailableError] = []
+        try:
+            return self._pass_on(operation, args, kwargs, key, failures)
+        except UnavailableError as error:
+            if error in failures[:1] or not any(map(doubt.is_in_doubt, failures)):
+                raise
+            its_key = key if operation.kind == "command" else None
+            raise type(error)(doubt.after_attempt(error, its_key)) from None
+
+    def _call_here(
+        self, operation: Operation, args: Sequence[Any], kwargs: Mapping[str, Any], key: str | None
+    ) -> Any:
+        try:
+            return super().call(operation, args, kwargs, key)
+        except UnavailableError as error:
+            if is_repeatable(operation):
+                raise
+            raise doubt.interrupted(error) from None
+
+    def _pass_on(
+        self,
+        operation: Operation,
+        args: Sequence[Any],
+        kwargs: Mapping[str, Any],
+        key: str | None,
+        failures: list[UnavailableError],
+    ) -> Any:
+        """Have whoever leads carry a call out, and note each attempt that fails."""
         give_up = monotonic() + LEASES_WAITED * self.keeper.lease
         while not self.core.store.leads:
             if leader := self.keeper.leader:
                 try:
                     return self._client_of(leader).call(operation, args, kwargs, key)
-                except UnavailableError:
+                except UnavailableError as error:
+                    failures.append(error)
                     if monotonic() > give_up or not is_repeatable(operation):
                         raise
             elif monotonic() > give_up:
@@ -119,7 +149,7 @@ class SharedBackend(LocalBackend):
                 )
             sleep(POLL_SECONDS)
             self.refresh()
-        return super().call(operation, args, kwargs, key)
+        return self._call_here(operation, args, kwargs, key)
 
     def _client_of(self, leader: Address) -> LeaderClient:
         known = self._client

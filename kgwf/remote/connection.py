@@ -18,9 +18,11 @@ from urllib.parse import quote, urlencode, urlsplit
 
 from kgwf.core.codec import freeze, thaw
 from kgwf.errors import DataError, KgwfError, StoreError
+from kgwf.operations.methods import OPERATIONS
 from kgwf.remote import problems
 from kgwf.remote.problems import ACT_AS, TYPED, ServerError, UnreachableError
 from kgwf.system import tracing
+from kgwf.text import doubt
 from kgwf.values.files import CHUNK_BYTES, File, check_size, verified
 
 CONNECT_SECONDS = 10
@@ -122,7 +124,7 @@ class Connections:
     def lost(self, error: Exception) -> ServerError:
         return ServerError(
             f"the connection to {self.url} was lost ({_cause(error)}). If this was a command, "
-            "it may have run: look, or send it again with the same idempotency key."
+            f"it may have run: {doubt.ADVICE}"
         )
 
     def call(
@@ -204,8 +206,9 @@ class Connections:
         except KgwfError:  # one that says that time is up is an OSError too
             raise
         except (OSError, HTTPException) as error:
-            response = None
-            raise self.lost(error) from None
+            response, lost = None, self.lost(error)
+            is_job = name in OPERATIONS and OPERATIONS[name].kind == "job"
+            raise (doubt.without_key(lost) if is_job else lost) from None
         finally:
             line.socket = None
             if response and response.isclosed() and connection.sock and not line.is_cut:

@@ -16,6 +16,7 @@ from kgwf.errors import DataError
 from kgwf.operations.methods import OPERATIONS
 from kgwf.remote.connection import Connections, Line
 from kgwf.remote.problems import ServerError, UnreachableError
+from kgwf.text import doubt
 from kgwf.values.file_search import files_in
 from kgwf.values.files import File
 
@@ -69,18 +70,31 @@ class Failover(Connections):
         line: Line | None = None,
     ) -> Any:
         operation, attempts = OPERATIONS.get(name), 0
+        is_in_doubt = False  # whether an attempt may have taken effect
         if operation and operation.kind == "command" and key is None:
             key = uuid4().hex
 
         def send(server: Connections, line: Line) -> Any:
-            nonlocal attempts
+            nonlocal attempts, is_in_doubt
             attempts += 1
             if attempts > 1:  # another leader knows nothing of the uploads
                 for file in {file.id: file for file in files_in(arguments) if file.is_new}.values():
                     server.upload(file, line)
-            return server.call(name, arguments, key, line)
+            try:
+                return server.call(name, arguments, key, line)
+            except ServerError as error:
+                is_in_doubt = is_in_doubt or doubt.is_in_doubt(error)
+                raise
 
-        return self._repeat(send, line, is_safe=operation is None or is_repeatable(operation))
+        try:
+            return self._repeat(send, line, is_safe=operation is None or is_repeatable(operation))
+        except ServerError as error:
+            if not is_in_doubt or error.is_fault or not operation or operation.kind == "view":
+                raise
+            # The last failure alone may say that nothing was sent, and the key may be this call's.
+            kind = ServerError if isinstance(error, UnreachableError) else type(error)
+            its_key = key if operation.kind == "command" else None
+            raise kind(doubt.after_attempt(error, its_key)) from None
 
     def stream(
         self, name: str, arguments: Mapping[str, Any], line: Line | None = None

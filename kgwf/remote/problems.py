@@ -41,7 +41,7 @@ class UnreachableError(ServerError):
     """No connection could be made, so nothing was sent."""
 
 
-class _AwayError(errors.UnavailableError, ServerError):
+class UnavailableError(errors.UnavailableError, ServerError):
     """A server's `UnavailableError`, which workers and subscribers outlast like a lost server."""
 
 
@@ -61,7 +61,7 @@ _STATUSES: dict[type[KgwfError], int] = {
     ServerError: 500,
     KgwfError: 400,
 }
-_CLASSES = {kind.__name__: kind for kind in _STATUSES} | {"UnavailableError": _AwayError}
+_CLASSES = {kind.__name__: kind for kind in _STATUSES} | {"UnavailableError": UnavailableError}
 
 
 def _public(error: KgwfError) -> type[KgwfError]:
