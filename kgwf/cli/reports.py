@@ -72,4 +72,5 @@ def _print_health(found: Health) -> None:
     for problem in found.problems:
         output.say(f"  {problem}")
     if found.role == "follower":
-        output.say("It is a follower, and passes commands on to the leader.")
+        passing = ", and passes commands on to the leader" if found.ok else ""
+        output.say(f"It is a follower{passing}.")

@@ -103,9 +103,12 @@ def serve(
         if files:
             session.check_first(files[0])  # later ones may need it, as rule sets do
         listener = cleanup.enter_context(closing(listen(host, port)))
+        cleanup.enter_context(_logging("kgwf.store.shared", logging.INFO))  # opening logs too
         engine = session.hold(create=True, workers=workers, snapshot_every=every)
         cleanup.enter_context(engine)
-        cleanup.enter_context(_logging(engine, verbose))
+        for event_type in _REPORTED:
+            engine.on(event_type, showing.report)
+        cleanup.enter_context(_logging("kgwf.server", logging.DEBUG if verbose else logging.INFO))
         if relay:
             from kgwf.services.mail import mailing
 
@@ -161,15 +164,13 @@ def _greet(session: Session, engine: Engine, url: str) -> None:
 
 
 @contextmanager
-def _logging(engine: Engine, verbose: bool) -> Iterator[None]:
-    for event_type in _REPORTED:
-        engine.on(event_type, showing.report)
-    log, handler = logging.getLogger("kgwf.server"), logging.StreamHandler()
+def _logging(name: str, level: int) -> Iterator[None]:
+    log, handler = logging.getLogger(name), logging.StreamHandler()
     lines = logging.Formatter("%(asctime)s  %(message)s", "%Y-%m-%dT%H:%M:%SZ")
     lines.converter = time.gmtime
     handler.setFormatter(lines)
     log.addHandler(handler)
-    log.setLevel(logging.DEBUG if verbose else logging.INFO)
+    log.setLevel(level)
     log.propagate = False
     try:
         yield

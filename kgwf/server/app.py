@@ -1,7 +1,7 @@
 """Builds the ASGI application from the routes and the guards."""
 
 from collections.abc import AsyncIterator, Collection
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from functools import cache, partial
 
 from starlette.applications import Starlette
@@ -11,7 +11,7 @@ from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from kgwf.engine import Engine
-from kgwf.errors import KgwfError, NotFoundError
+from kgwf.errors import KgwfError, NotFoundError, UnavailableError
 from kgwf.remote.problems import RequestError, status_of
 from kgwf.server import api, monitoring, openapi, signing_in, sparql
 from kgwf.server.guards import Guards, is_for_programs, problem_response
@@ -110,9 +110,15 @@ def create_app(
         return JSONResponse({"ok": ok}, 200 if ok else 503)
 
     async def metrics(request: Request) -> Response:
+        is_shared, stats = service.core.store.is_shared, None
+        if is_shared:  # this brings a follower's tokens up to date, unless the database is away
+            await service.on_thread(engine.health)
         service.principal(request).check("metrics")
-        figures = await service.on_thread(engine.stats), await service.on_thread(engine.health)
-        return Response(monitoring.exposition(*figures, traffic), media_type=monitoring.MEDIA_TYPE)
+        with suppress(UnavailableError):
+            stats = await service.on_thread(engine.stats)
+        health = await service.on_thread(engine.health)
+        text = monitoring.exposition(stats, health, traffic, is_shared=is_shared)
+        return Response(text, media_type=monitoring.MEDIA_TYPE)
 
     describe = cache(partial(openapi.describe, service.operations))
 

@@ -23,9 +23,10 @@ from kgwf.server.guards import Guards, is_for_programs, problem_response
 from kgwf.server.service import Service
 from kgwf.shared_backend import LEASES_WAITED, SharedBackend
 from kgwf.store.postgres.keeper import POLL_SECONDS, Address
+from kgwf.text import doubt
 
 _PASSED_ON = "kgwf-passed-on"  # with the scheme, and the leader's own token
-_OWN = ("/health", "/health/live", "/api/health")  # these say why the copy is not up to date
+_OWN = ("/health", "/health/live", "/api/health", "/metrics")  # these answer without the database
 _SIGNING_IN = ("/sign-in", "/auth")  # a GET that may write
 # Snapshots are taken by the leader, and these read them.
 _OF_SNAPSHOTS = ("snapshots", "diff")
@@ -148,10 +149,9 @@ class Forwarding:
         if not relay.has_begun and not relay.is_left:
             raise _UnsentError
         if not relay.is_answered:  # else the answer is cut off, which no one takes for all of it
-            raise UnavailableError(
-                "The leader did not answer. The command may have been committed: look, or send it "
-                "again with the same idempotency key."
-            )
+            error = UnavailableError(f"The leader did not answer. {doubt.IN_DOUBT}")
+            operation = self._service.operations.get(scope["path"].removeprefix("/api/"))
+            raise error if operation and operation.kind == "command" else doubt.without_key(error)
         return None
 
     def _request(self, leader: Address, scope: Scope, relay: "_Relay") -> httpx.Request:

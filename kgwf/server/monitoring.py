@@ -49,22 +49,35 @@ def _label(text: str) -> str:
     return text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
 
 
-def exposition(stats: views.Stats, health: views.Health, traffic: Traffic) -> str:
-    lines = [_head("kgwf_cases", "gauge", "Cases by status.")]
-    lines += (f'kgwf_cases{{status="{status}"}} {count}' for status, count in stats.cases.items())
-    for name, kind, help, value in (
-        ("kgwf_items", "gauge", "Open work items.", stats.items),
-        ("kgwf_timers", "gauge", "Timers that are set.", stats.timers),
-        ("kgwf_incidents", "gauge", "Open incidents.", stats.incidents),
-        ("kgwf_steps_total", "counter", "Commands that have changed a case.", stats.steps),
-        ("kgwf_healthy", "gauge", "1 if the engine can do its work.", int(health.ok)),
-        ("process_cpu_seconds_total", "counter", "CPU time.", round(process_time(), 3)),
-    ):
-        lines += (_head(name, kind, help), f"{name} {value}")
-    lines.append(_head("kgwf_task_work", "gauge", "Open items and incidents at each task."))
+def exposition(
+    stats: views.Stats | None, health: views.Health, traffic: Traffic, *, is_shared: bool = False
+) -> str:
+    """Write all metrics. There are no `stats` while a shared journal cannot be followed."""
+    lines = [*_of_store(stats)] if stats else []
+    lines += _one("kgwf_healthy", "gauge", "1 if the engine can do its work.", int(health.ok))
+    if is_shared:
+        leads = int(health.role == "leader")
+        lines += _one("kgwf_leader", "gauge", "1 if this server is the leader.", leads)
+    lines += _one("process_cpu_seconds_total", "counter", "CPU time.", round(process_time(), 3))
+    return "\n".join([*lines, *traffic.lines(), ""])
+
+
+def _one(name: str, kind: str, help: str, value: float) -> tuple[str, str]:
+    return _head(name, kind, help), f"{name} {value}"
+
+
+def _of_store(stats: views.Stats) -> Iterator[str]:
+    yield _head("kgwf_cases", "gauge", "Cases by status.")
+    yield from (f'kgwf_cases{{status="{status}"}} {n}' for status, n in stats.cases.items())
+    yield from _one("kgwf_items", "gauge", "Open work items.", stats.items)
+    yield from _one("kgwf_timers", "gauge", "Timers that are set.", stats.timers)
+    yield from _one("kgwf_incidents", "gauge", "Open incidents.", stats.incidents)
+    yield from _one(
+        "kgwf_steps_total", "counter", "Commands that have changed a case.", stats.steps
+    )
+    yield _head("kgwf_task_work", "gauge", "Open items and incidents at each task.")
     for task in stats.tasks:
         place = f'workflow="{_label(task.workflow)}",version="{task.version}"'
         for state in ("waiting", "started", "suspended", "failed"):
             labels = f'{place},task="{_label(task.path)}",state="{state}"'
-            lines.append(f"kgwf_task_work{{{labels}}} {getattr(task, state)}")
-    return "\n".join([*lines, *traffic.lines(), ""])
+            yield f"kgwf_task_work{{{labels}}} {getattr(task, state)}"

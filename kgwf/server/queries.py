@@ -18,7 +18,7 @@ from kgwf.remote.problems import RequestError, error_of
 from kgwf.server.leaving import LOOK_SECONDS, client
 from kgwf.services.knowledge_history import When, moment
 from kgwf.services.periods import Period
-from kgwf.store import Result
+from kgwf.store import Result, damage
 from kgwf.system.child import Child, StoppedError
 
 _SMALL_BYTES = 2**20
@@ -72,7 +72,10 @@ class Queries:
                 job["asked"] = freeze([query, parameters, at, knowledge_at])
             reply = self._ask(job)
         if "problem" in reply:
-            raise error_of(reply["problem"])
+            error = error_of(reply["problem"])
+            if at is None:  # it has read the store's own files, through hard links
+                damage.note(self._core.store.directory, error)
+            raise error
         return Answer(thaw(reply["content"]), reply["format"])
 
     @contextmanager

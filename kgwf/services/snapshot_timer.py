@@ -7,8 +7,11 @@ from datetime import datetime, timedelta
 from kgwf import limits
 from kgwf.core.checks import later
 from kgwf.core.core import Core
+from kgwf.errors import UnavailableError
 from kgwf.history.snapshots import Snapshots
 from kgwf.system.repeating import Repeater
+
+_RETRY = timedelta(minutes=1)  # after the loss of the lead or of the database
 
 
 class SnapshotTimer:
@@ -48,6 +51,9 @@ class SnapshotTimer:
                         core.store, None, now, unless_same=True, content=core.files.content
                     )
                 core.troubles.pop("snapshots", None)
+            except UnavailableError as error:  # which passes by itself
+                logging.getLogger("kgwf").warning("a timed snapshot is put off. %s", error)
+                self._due = min(self._due, now + _RETRY)
             except Exception as error:  # the cases go on, and so does this timer
                 logging.getLogger("kgwf").error("a timed snapshot failed", exc_info=error)
                 core.troubles["snapshots"] = "the last timed snapshot failed; the log says why"

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Self
 
 from kgwf.errors import ConflictError, StoreError
-from kgwf.store import forking
+from kgwf.store import damage, forking
 from kgwf.store.backlog import Delta
 from kgwf.store.database import Database
 from kgwf.store.folder import Folder
@@ -24,7 +24,8 @@ def store_errors(directory: Path, verb: str) -> Iterator[None]:
         yield
     # Oxigraph raises all of these
     except (OSError, RuntimeError, SyntaxError, UnicodeError) as error:
-        raise StoreError(f"The store {directory} cannot be {verb}: {error}") from None
+        remedy = f". {damage.REMEDY}" if damage.note(directory, error) else ""
+        raise StoreError(f"The store {directory} cannot be {verb}: {error}{remedy}") from None
 
 
 class Generations:

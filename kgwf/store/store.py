@@ -12,7 +12,8 @@ from uuid import uuid4
 import pyoxigraph as ox
 
 from kgwf import vocab
-from kgwf.store import forking, reading
+from kgwf.errors import KgwfError
+from kgwf.store import damage, forking, reading
 from kgwf.store.backlog import Delta
 from kgwf.store.content import Content, FolderContent
 from kgwf.store.database import merge_files
@@ -59,6 +60,12 @@ class Store(Generations):
         """Note that this thread has seen every commit so far, for its next `sync` to vouch for.
 
         That matters only for a journal which can drop a commit and go on.
+        """
+
+    def confirm_lead(self, term: int) -> None:
+        """Refuse unless this process has led all the time since that term.
+
+        Call it before a write that the journal does not fence, such as that of a snapshot.
         """
 
     def sync(self, ticket: int | None = None) -> None:
@@ -131,7 +138,12 @@ class Store(Generations):
         """Answer a query that the caller has vetted. By default it sees the union of all graphs."""
         writer = self._current()
         with writer.reading():
-            return reading.query(writer.database.ox, text, prefixes, default_graphs, None, bound)
+            database = writer.database
+            try:
+                return reading.query(database.ox, text, prefixes, default_graphs, None, bound)
+            except KgwfError as error:
+                damage.note(self.directory, error)
+                raise
 
     def rows(self, select: str) -> Iterator[tuple[Any, ...]]:
         """Yield the rows of one of kgwf's own queries over all graphs. Consume them at once."""

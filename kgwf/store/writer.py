@@ -11,7 +11,7 @@ from pathlib import Path
 
 from kgwf import limits
 from kgwf.errors import StoreError
-from kgwf.store import journal_format
+from kgwf.store import damage, journal_format
 from kgwf.store.backlog import Backlog, Delta
 from kgwf.store.changes import Changes
 from kgwf.store.database import Database
@@ -76,9 +76,11 @@ class Writer:
             cause = "a write was interrupted, so"
             if isinstance(error, Exception):
                 cause = f"{str(error) or repr(error)}. Mend the cause, such as a full disk, and"
+            directory, cause = self.database.folder.parent, f"{cause} reopen the store."
+            if damage.note(directory, error):
+                cause = f"{error}. {damage.REMEDY}"
             self.refusal = (
-                f"The store {self.database.folder.parent} cannot be written: {cause} "
-                "reopen the store. Every acknowledged step is safe."
+                f"The store {directory} cannot be written: {cause} Every acknowledged step is safe."
             )
             self.failed = True
             self._alarm()  # on the thread that writes behind, there is no caller to tell

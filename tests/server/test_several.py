@@ -168,7 +168,11 @@ def test_a_command_whose_fate_is_unknown_is_repeated_and_runs_once(pair, monkeyp
     assert "127.0.0.1" not in httpx.get(f"{leader.url}/api/cases", trust_env=False).text
     page = leader.http.get("/cases")
     assert (page.status_code, page.headers["content-type"][:9]) == (503, "text/html")
-    assert "is away" in page.text and PASSWORD not in page.text + leader.http.get("/metrics").text
+    metrics = leader.http.get("/metrics").text
+    assert "is away" in page.text and PASSWORD not in page.text + metrics
+    assert "kgwf_healthy 0" in metrics and "kgwf_leader 0" in metrics
+    assert "kgwf_leader 1" in follower.http.get("/metrics").text
+    assert httpx.get(f"{leader.url}/metrics", trust_env=False).status_code == 401
     leader.proxy.mode = None
     soon(lambda: leader.http.get("/health").status_code == 200)
     assert leader.http.get("/api/cases").json()[0]["id"] == case.id

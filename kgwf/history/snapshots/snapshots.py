@@ -7,7 +7,7 @@ import re
 import tempfile
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 from datetime import datetime
 from functools import cache
@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kgwf import limits, vocab
-from kgwf.errors import ConflictError, DataError, NotFoundError
+from kgwf.errors import ConflictError, DataError, NotFoundError, UnavailableError
 from kgwf.history.progress import Progress, report
 from kgwf.history.snapshots import commits, compare, contents, layout, trees
 from kgwf.history.snapshots.commits import Snapshot, Stored
@@ -57,7 +57,7 @@ class Snapshots:
         With `unless_same`, an unchanged store gives the newest snapshot again.
         `content` has the content of its files.
         """
-        label = _checked(label)
+        label, term = _checked(label), store.term
         with self._open(write=True) as git:
             last = next(commits.read(git), None)
             previous = last.tree if last else None
@@ -75,6 +75,14 @@ class Snapshots:
             count = compare.count_changed_cases(git, previous, tree)
             snapshot = Snapshot("", label, at, cases, count, layout.root_of(index))
             snapshot = commits.add(git, Stored(snapshot, tree, mark), git.tip())
+            git.flush()
+            try:
+                store.confirm_lead(term)
+            except UnavailableError:  # a later leader may have erased what this one holds
+                with suppress(ConflictError):
+                    git.require_sole_branch()
+                    git.delete_unreachable()
+                raise
             git.publish(snapshot.id.encode())
             return snapshot
 

@@ -16,6 +16,7 @@ from kgwf.errors import StoreError, UnavailableError
 from kgwf.store.database import merge_files
 from kgwf.store.postgres.tables import DURABLY, OF_A_STORE, Frame, State, Tables
 
+_log = logging.getLogger("kgwf.store.shared")
 _PART_BYTES = 2**24  # about as much as a part can be
 _ALL_BYTES = 2**30  # stands for the time that deleting many rows may take
 
@@ -85,7 +86,7 @@ def vacuum(tables: Tables) -> None:
         with tables.connections.using(_ALL_BYTES) as connection:
             connection.execute(f"VACUUM (TRUNCATE false) {', '.join(OF_A_STORE)}")
     except StoreError as error:
-        logging.getLogger("kgwf.store").warning("Deleted rows are left to autovacuum. %s", error)
+        _log.warning("Deleted rows are left to autovacuum. %s", error)
 
 
 def read(tables: Tables, state: State) -> Iterator[bytes]:

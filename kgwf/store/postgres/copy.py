@@ -15,7 +15,7 @@ from typing import Protocol
 from uuid import uuid4
 
 from kgwf.errors import ConflictError, StoreError, StoreLockedError
-from kgwf.store import forking
+from kgwf.store import damage, forking
 from kgwf.store.backlog import Delta
 from kgwf.store.database import Database
 from kgwf.store.files import checked_line, checked_text, replace_file, sync_file
@@ -25,9 +25,15 @@ from kgwf.store.postgres import bases, packing
 from kgwf.store.postgres.tables import Frame, State, Tables, chained
 from kgwf.store.store import Store
 
-_log = logging.getLogger("kgwf.store")
+_log = logging.getLogger("kgwf.store.shared")
 POSITION = ".position"
 _FRAMES_AT_ONCE = 500
+_FAULTS = {
+    "unknown": "it is new, or its place in the journal is not known",
+    "forked": "the database has lost commits",
+    "compacted": "the store was compacted",
+    "trimmed": "the journal no longer reaches back to it",
+}
 
 
 class Caches(Protocol):
@@ -103,6 +109,10 @@ class LocalCopy(Store):
         directory = Path(directory).expanduser().resolve()
         with store_errors(directory, "opened"):
             self._adopt(directory)
+            if damage.is_marked(directory):
+                Folder.empty_copy(directory)
+                (directory / damage.DAMAGE_MARK).unlink()
+                _log.warning("The copy in %s is built again, as it was damaged.", directory)
             try:
                 super().__init__(directory)
             except StoreLockedError:
@@ -110,6 +120,7 @@ class LocalCopy(Store):
             except StoreError as error:
                 _log.warning("The copy in %s is built again. %s", directory, error)
                 Folder.empty_copy(directory)
+                (directory / damage.DAMAGE_MARK).unlink(missing_ok=True)
                 super().__init__(directory)
             self._read_position()
 
@@ -141,6 +152,8 @@ class LocalCopy(Store):
         return self._writer.journal.last
 
     def _read_position(self) -> None:
+        if not self.head:  # a folder that was emptied is there too, but lacks the base's quads
+            return
         with suppress(FileNotFoundError):
             for line in (self.directory / POSITION).read_bytes().splitlines(keepends=True):
                 if text := checked_text(line):
@@ -189,6 +202,7 @@ class LocalCopy(Store):
             if not may_rebuild:
                 return False
             state = self.tables.state()
+            _log.info("The copy in %s is being built, since %s.", self.directory, _FAULTS[fault])
             self._rebuild(state, keep=fault == "forked")
         return True
 

@@ -14,14 +14,14 @@ from uuid import uuid4
 
 from kgwf import limits
 from kgwf.errors import ConflictError, StoreError, UnavailableError
-from kgwf.store import forking
+from kgwf.store import damage, forking
 from kgwf.store.postgres import tables
 from kgwf.store.postgres.connections import Connections
 from kgwf.store.postgres.copy import Caches, has_own_journal, read_mark
 from kgwf.store.postgres.shared import SharedStore
 from kgwf.store.postgres.tables import GoneError, State, Tables
 
-_log = logging.getLogger("kgwf.store")
+_log = logging.getLogger("kgwf.store.shared")
 POLL_SECONDS = 0.05  # between a follower's looks at the journal
 TRIM_BYTES = 64 * 2**20  # a new base is written once the frames outgrow this and the old base
 _LARGE_BYTES = 256 * 2**20  # of a store whose indexes take seconds to read
@@ -51,6 +51,7 @@ class Keeper:
         self._looked = 0.0  # when the last look that brought the copy up to date began
         self._pulling = threading.Lock()  # taken before the engine's locks
         self._stopping = threading.Event()
+        self._followed = ""  # the last epoch of another leader that the log has named
         self._threads: list[threading.Thread] = []
         self._trimming: threading.Thread | None = None
         with ExitStack() as undo:
@@ -166,11 +167,15 @@ class Keeper:
                 raise GoneError(f"The store is being moved out of {self.tables.connections.shown}.")
             if self.away:
                 store.caches.resume()
+                _log.info("The journal %s can be followed again.", self.tables.connections.shown)
             self.away = None
             is_free = not state.is_led or self._is_own(state.epoch)
             if is_free and not store.leads:
                 with store.caches.guard():  # first, or long work could outlast the new lease
                     self._take_over(state)
+            elif not store.leads and state.epoch != self._followed and (leader := self.leader):
+                self._followed = state.epoch
+                _log.info("This process follows the leader at %s.", leader.url)
 
     def _take_over(self, state: State) -> None:
         store, began = self.store, (time.monotonic(), time.time())
@@ -226,6 +231,9 @@ class Keeper:
         """Renew the lease. It waits for none of the engine's locks, so long work does no harm."""
         while not self._stopping.wait(self.lease / _RENEWALS):
             try:
+                if not self.store.failed and damage.is_marked(self.store.directory):
+                    place = self.store.directory
+                    self.store.halt(f"The copy in {place} is damaged. {damage.REMEDY}")
                 if self.store.failed:
                     return self._release()
                 self._renew_once()

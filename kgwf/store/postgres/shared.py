@@ -5,6 +5,7 @@ leader that is deposed has nothing to undo but its caches. Locks are taken in th
 `_sending`, `_queueing`, `_applying`, the copy's own.
 """
 
+import logging
 import shutil
 import threading
 from collections import deque
@@ -26,13 +27,12 @@ from kgwf.store.postgres.copy import LocalCopy
 from kgwf.store.postgres.tables import Frame, State, Tables, chained
 from kgwf.store.store import Frozen, Store
 from kgwf.store.writer import Writer
+from kgwf.text import doubt
 
+_log = logging.getLogger("kgwf.store.shared")
 _WAITING_BYTES = 4 * 2**20  # past this, the waiting commits are sent before another is taken
 _LATER_BYTES = 2**16  # a frame of up to this size goes to the copy while the next is under way
 _RETRY_SECONDS = 0.05
-_IN_DOUBT = (
-    "The command may have been committed: look, or send it again with the same idempotency key."
-)
 
 
 class _Commit(NamedTuple):
@@ -54,6 +54,7 @@ class SharedStore(LocalCopy):
         self.leads = False
         self.epoch = ""  # the last one in which it has led
         self.is_unsettled = False  # the caches have yet to learn that it has ceased to lead
+        self._ceased = ""  # why that epoch has ended
         self._waiting: deque[_Commit] = deque()
         self._waiting_bytes = 0
         self._last = self._decided = 0  # the last ticket, and the last that is not waiting
@@ -72,8 +73,14 @@ class SharedStore(LocalCopy):
         epoch = self.epoch
         if not self.leads:
             self._writer.check()
-            raise UnavailableError("This process is not the leader at present. Try again.")
+            refusal = f"{self._ceased} This process is not the leader at present. Try again."
+            raise UnavailableError(refusal.lstrip())
         return epoch
+
+    def confirm_lead(self, term: int) -> None:
+        state = self.tables.state()
+        if (state.epoch, term) != (self.leading_epoch(), self.term) or not state.is_led:
+            raise UnavailableError("This process has ceased to lead meanwhile. Try again.")
 
     def lead(self, state: State) -> None:
         """Begin to commit. The copy has all earlier frames, and the caller guards the caches."""
@@ -85,10 +92,11 @@ class SharedStore(LocalCopy):
         """Cease to lead in that epoch, and drop the commits that have not been sent."""
         with self._sending:
             if self.leads and self.epoch == epoch:
-                self._drop(f"{why} Nothing was changed; try again.")
+                self._drop(why, doubt.UNCHANGED)
 
-    def _drop(self, why: str) -> None:
+    def _drop(self, cause: str, outcome: str) -> None:
         with self._queueing:
+            self._ceased, why = cause, f"{cause} {outcome}"
             self.is_unsettled, self.leads = True, False
             self.term += 1
             if self._last > self._decided:
@@ -97,6 +105,7 @@ class SharedStore(LocalCopy):
             self._decided, self._waiting_bytes = self._last, 0
         for alarm in self.alarms:
             alarm()
+        _log.info("This process no longer leads. %s", cause)
 
     def settle(self) -> None:
         """Take what was dropped out of the caches, after this process has ceased to lead."""
@@ -196,9 +205,9 @@ class SharedStore(LocalCopy):
                 self._decided = commits[-1].ticket
                 self._waiting_bytes -= len(payload)
         except StoreError as error:
-            self._drop(f"{error} {_IN_DOUBT}")
+            self._drop(str(error), doubt.IN_DOUBT)
         except BaseException:
-            self._drop(f"A commit was interrupted. {_IN_DOUBT}")
+            self._drop("A commit was interrupted.", doubt.IN_DOUBT)
             raise
 
     def _commit(self, frame: Frame) -> None:
