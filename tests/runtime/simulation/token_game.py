@@ -184,20 +184,23 @@ class Board:
             self.things -= {t for t in self.things if (t.kind, t.value) == ("done", run.value)}
             self.constructs.add("compensated")
             return
-        at = holder.at[:-1] if holder.kind == "activity" else holder.at
-        for each in sorted(work, key=lambda each: each.value):
-            self.put("done", at, each.id, each.value)
+        self.hand_over(work, holder.at)
         if element.is_undone:
-            self.put("done", at, element.id, self.last_work() + 1)
+            self.put("done", holder.at, element.id, self.last_work() + 1)
         if holder.kind != "activity":
-            self.leave(at, element, [each for each in element.targets if each.id == choice])
+            self.leave(holder.at, element, [each for each in element.targets if each.id == choice])
         elif holder.value:
             self.set(holder, 0)
             self.begin_run(holder)
         elif element.marker == "first" or not self.inside(holder.at, "item", "scope"):
+            self.hand_over(self.inside(holder.at, "done"), holder.at[:-1])
             self.remove(holder)
-            self.leave(at, element)
+            self.leave(holder.at[:-1], element)
             self.constructs.add(f"marker {element.marker}")
+
+    def hand_over(self, work, at):
+        for each in sorted(work, key=lambda each: each.value):
+            self.put("done", at, each.id, each.value)
 
     def last_work(self):
         return max((t.value for t in self.things if t.kind in ("done", "undoes")), default=0)
