@@ -416,6 +416,11 @@ def test_no_refusal_quotes_the_password_or_makes_a_folder(site, url):
     assert not (site.folder / "new").exists()
 
 
+def test_a_wrong_password_is_not_taken_for_an_outage(site):
+    with pytest.raises(StoreError, match=r"authentication failed.*Check .* user and password"):
+        site.open("new", site.url.replace(PASSWORD, "wrong"))
+
+
 def test_a_url_is_not_taken_for_a_folder(site, monkeypatch, capsys):
     monkeypatch.chdir(site.folder)
     with pytest.raises(DataError, match="given as `journal`"):

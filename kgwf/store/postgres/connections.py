@@ -75,6 +75,7 @@ class Connections:
         self.shown = f"postgresql://{shown['host'] or ''}{port}/{shown['dbname'] or ''}"
         self.shown += f"?store={self.store}"
         self._idle: list[Connection] = []
+        self._has_connected = False
         self._deadlines: dict[Connection, float] = {}
         self._watching = threading.Lock()  # so that no socket is cut once it has been closed
         self._closed = threading.Event()
@@ -129,6 +130,11 @@ class Connections:
             self._drop(connection)
         self._close_idle()  # they are likely to have gone the same way
         cause = "it did not answer in time" if is_overdue else self._cause(error)
+        if not self._has_connected:
+            return UnavailableError(
+                f"The database of the journal {self.shown} gives no connection: {cause}. Check "
+                "that it is running, and the URL's host, database, user and password."
+            )
         return UnavailableError(f"The database of the journal {self.shown} is away: {cause}.")
 
     def extend(self, connection: Connection, size: int) -> None:
@@ -170,6 +176,7 @@ class Connections:
             self._drop(connection)
             connection.close()
             raise
+        self._has_connected = True
         return connection
 
     def _give_back(self, connection: Connection) -> None:
