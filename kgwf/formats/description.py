@@ -10,7 +10,7 @@ from kgwf.formats.xml import Element
 from kgwf.values import Duration, Value, encode, lexical
 from kgwf.vocab import RDF, RDFS, WF
 
-# A nested description is a blank node.
+# A nested description is a blank node. A property is the name of a wf: term, or else an IRI.
 Term: TypeAlias = "str | bool | int | Literal | NamedNode | Description"
 Description: TypeAlias = list[tuple[str, Term]]
 
@@ -38,7 +38,7 @@ def remarks(name: str, label: str, *documented: Element) -> Description:
 
 def triples(subject: NamedNode | BlankNode, description: Description) -> Iterator[Triple]:
     for name, term in description:
-        predicate = NamedNode(_FOREIGN.get(name, WF + name))
+        predicate = NamedNode(_FOREIGN.get(name, name if ":" in name else WF + name))
         if isinstance(term, list):
             part = BlankNode()
             yield Triple(subject, predicate, part)

@@ -14,7 +14,7 @@ from pyoxigraph import BlankNode, Literal, NamedNode, Triple
 from kgwf.vocab import RDF, XSD
 
 _WIDTH = 100
-_NIL = NamedNode(RDF + "nil")
+_NIL, _FIRST, _REST = (NamedNode(RDF + name) for name in ("nil", "first", "rest"))
 _LOCAL_NAME = re.compile(r"\w(?:[\w.-]*[\w-])?", re.ASCII)
 _BARE = {XSD + "boolean": "true|false", XSD + "integer": r"-?\d+", XSD + "decimal": r"-?\d+\.\d+"}
 
@@ -61,6 +61,17 @@ class _Writer:
     def is_inner(self, term: Any) -> bool:
         return isinstance(term, BlankNode) and self.mentions[term] == 1
 
+    def cells(self, term: Any) -> list[Any]:
+        """Return the cells of the list that begins at a term, or none if it is no plain list."""
+        found: list[Any] = []
+        while self.is_inner(term) and len(found) <= len(self.about):
+            about = self.about.get(term, {})
+            if {name: len(objects) for name, objects in about.items()} != {_FIRST: 1, _REST: 1}:
+                break
+            found.append(term)
+            term = about[_REST][0]
+        return found if term == _NIL else []
+
     def statements(self, subject: Any, indent: int) -> list[str]:
         lines = []
         for predicate, objects in self.about.get(subject, {}).items():
@@ -82,6 +93,10 @@ class _Writer:
             if prefix is not None and _LOCAL_NAME.fullmatch(local):
                 self.used.add(prefix)
                 return f"{prefix}:{local}"
+        elif cells := self.cells(term):
+            for cell in cells:
+                self.unwritten.pop(cell, None)
+            return f"( {' '.join(self.term(self.about[c][_FIRST][0], column) for c in cells)} )"
         elif self.is_inner(term):
             self.unwritten.pop(term, None)
             lines = self.statements(term, column + 2)

@@ -1,6 +1,6 @@
 """Translates the work of tasks and call activities."""
 
-from kgwf.formats.bpmn import events, mappings, messages, scripts, staffing, vendors
+from kgwf.formats.bpmn import events, forms, mappings, messages, scripts, staffing, vendors
 from kgwf.formats.bpmn.document import (
     Document,
     extension,
@@ -29,6 +29,8 @@ def work_of(document: Document, element: Element, lane: str, asked: list[str]) -
         return node
     if element.tag == "scriptTask" and (scripted := scripts.task(document, element, node)):
         return scripted
+    if element.tag == "serviceTask" and (computed := scripts.expression(document, element, node)):
+        return computed
     handler = vendors.handler_name(document, element)
     if element.tag in (*_FOR_PEOPLE, "callActivity") and not handler:
         in_lane: Description = [("role", lane)] if lane else []
@@ -42,7 +44,9 @@ def work_of(document: Document, element: Element, lane: str, asked: list[str]) -
         node.terms += messages.sent(document, element, element)
     result = own(element, "resultVariable") or own(element, "resultVariableName")
     results = [result, *(get(each, "resultVariable") for each in extensions(element))]
-    names = [*mappings.form_fields(element), *filter(None, results), *asked]
+    names = [*mappings.form_fields(element), *filter(None, results)]
+    names += mappings.results(document, element, asked)
+    node.terms += forms.shape(element)
     node.terms += [("output", name) for name in dict.fromkeys(names)]
     return node
 

@@ -33,6 +33,7 @@ def attach(document: Document, work: Node, boundaries: list[tuple[Element, Node]
         work = _beside(document, work, waits)
     for event, node, kind, definition in triggers:
         node.terms += events.caught(document, event, kind, definition)
+        node.notes += events.noted(document, kind, definition)
         if kind == "error" and work.kind == "Task":
             work.errors.setdefault(_code(document, kind, definition, work.errors), node)
         elif kind == "escalation" and has_inside:

@@ -14,7 +14,7 @@ from kgwf.formats.bpmn.scopes import Scope, flow_nodes
 from kgwf.formats.description import Description
 from kgwf.formats.xml import Element, read_xml, reading
 from kgwf.spec.source import Source
-from kgwf.vocab import PREFIXES, segment
+from kgwf.vocab import PREFIXES, SH, segment
 
 _BASE = "https://w3id.org/kgwf/bpmn/"
 
@@ -31,7 +31,7 @@ def read_bpmn(path: str | PathLike[str]) -> Source:
             raise root.fault("no process in this file has a task or an event; draw one in a pool")
     _check_ids(document, processes)
     _raise_errors(document, path)
-    source = Source(str(path), [], dict(PREFIXES), translated=True)
+    source = Source(str(path), [], PREFIXES | {"sh": SH}, translated=True)
     # The first that no other calls is the main one.
     processes.sort(key=lambda process: not flag(process, "isExecutable"))
     workflows = [_workflow(document, process) for process in processes]

@@ -63,6 +63,7 @@ def _add(document: Document, handler: Element, work: Node, net: Net, throwers: l
         node.terms += mappings.outputs(document, event)
         node.terms += mappings.published(document, event)
         node.terms += events.caught(document, event, kind, definition)
+        node.notes += events.noted(document, kind, definition)
         interrupts = node.cancels_all = kind == "error" or flag(event, "isInterrupting", True)
         node.then(work)
         if together:

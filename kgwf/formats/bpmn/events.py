@@ -195,11 +195,26 @@ def caught(document: Document, event: Element, kind: str, definition: Element) -
     if name := own(definition, kind + "CodeVariable"):
         if code := code_of(document, kind, definition):
             said.append(("set", [("name", name), ("value", text(code))]))
-        else:
+        elif kind != "error":
             document.warn(event, f"it catches any code, so '{name}' is not set; name an {kind}")
-    if name := own(definition, "errorMessageVariable"):
-        document.warn(event, f"'{name}' is not set; the failure's message is in the history")
     return said
+
+
+def noted(document: Document, kind: str, definition: Element) -> Description:
+    """Return what an error route must note for the event that it leads to."""
+    names = {"messageInto": own(definition, "errorMessageVariable")}
+    if not code_of(document, kind, definition):  # else `caught` knows the code
+        names["codeInto"] = own(definition, "errorCodeVariable")
+    return [(term, name) for term, name in names.items() if name]
+
+
+def _message(document: Document, event: Element, definition: Element) -> Description:
+    error = document.find(get(definition, "errorRef"))
+    source = own(definition, "errorMessage") or (own(error, "errorMessage") if error else "")
+    if "${" not in source and "#{" not in source:
+        return [("errorMessage", source)] if source else []
+    value = mappings.value(document, event, "errorMessage", source)
+    return [("errorMessage", [("value", f"COALESCE({value}, {text(source)})")])] if value else []
 
 
 def throw(document: Document, event: Element, net: Net, scope: str) -> list[Node]:
@@ -226,6 +241,7 @@ def throw(document: Document, event: Element, net: Net, scope: str) -> list[Node
             code = code_of(document, kind, definition) or stand_in_code(document, kind, definition)
             thrown = computed(document, event, f"{kind} code", code)
             fresh().terms.append(("raises" if kind == "error" else "escalates", thrown))
+            row[-1].terms += _message(document, event, definition) if kind == "error" else []
         elif kind == "terminate":
             fresh().cancels_all = True
             if own(definition, "terminateAll") == "true":

@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from typing import TypeAlias
 
 from kgwf.expressions import compile_expression
@@ -81,12 +82,32 @@ def outputs(document: Document, element: Element) -> Description:
 def published(document: Document, element: Element) -> Description:
     """Keep the outputs of what has output mappings to itself, as Camunda 8 does.
 
-    Those by which the model steers are still written, so that a model can be tried by hand.
+    A target by which the model steers can be given directly, so that a model can be tried by hand.
     """
-    if not any(each.find("output") for each in extensions(element, "ioMapping")):
+    if not (targets := _targets(element)):
         return []
-    names: Description = [("publishes", name) for name in sorted(document.steering)]
+    names: Description = [("publishes", name) for name in sorted(targets & document.steering)]
     return names or [("publishes", NOTHING)]
+
+
+def results(document: Document, element: Element, asked: list[str]) -> list[str]:
+    """Return what a task should give: what its output mappings read, or else what is `asked`."""
+    if not (targets := _targets(element)):
+        return asked
+    read: set[str] = set()
+    for source in (get(each, "source") for each in _mapped(element, "output")):
+        with suppress(UntranslatableError):  # which is reported with the mapping
+            if source.startswith("="):
+                read |= document.translate(expressions.value, source[1:], "feel").variables
+    return sorted(read - targets)
+
+
+def _mapped(element: Element, tag: str) -> list[Element]:
+    return [each for holder in extensions(element, "ioMapping") for each in holder.all(tag)]
+
+
+def _targets(element: Element) -> set[str]:
+    return {get(each, "target").partition(".")[0] for each in _mapped(element, "output")}
 
 
 def _defaults(document: Document, element: Element) -> _Found:
@@ -112,7 +133,7 @@ def _zeebe(document: Document, element: Element, tag: str) -> _Found:
     """
     tree: _Tree = {}
     reads: dict[str, frozenset[str]] = {}
-    for each in (m for holder in extensions(element, "ioMapping") for m in holder.all(tag)):
+    for each in _mapped(element, tag):
         target, source = get(each, "target"), get(each, "source")
         source = source[1:] if source.startswith("=") else _quoted(source)
         *path, last = keys = target.split(".", 16)

@@ -37,6 +37,7 @@ class Node:
     subnet: "Net | None" = None
     errors: "dict[str | None, Node]" = field(default_factory=dict)
     escalations: "dict[str | None, tuple[Node, bool]]" = field(default_factory=dict)
+    notes: Description = field(default_factory=list)  # said of each error route that leads here
     timer: Description = field(default_factory=list)
     expiry: "Node | None" = None
     undo: "Node | None" = None
@@ -204,7 +205,9 @@ class Writer:
             named: Description = [("code", code)] if code else []
             return [*named, ("to", self._iri(target))]
 
-        said: Description = [("onError", route(*each)) for each in node.errors.items()]
+        said: Description = [
+            ("onError", route(code, to) + to.notes) for code, to in node.errors.items()
+        ]
         for code, (target, interrupts) in node.escalations.items():
             stops: Description = [("interrupts", True)] if interrupts else []
             said.append(("onEscalation", route(code, target) + stops))

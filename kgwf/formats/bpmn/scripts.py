@@ -4,7 +4,7 @@ from contextlib import suppress
 from itertools import pairwise
 
 from kgwf.formats.bpmn import expressions
-from kgwf.formats.bpmn.document import Document, extension, get, own
+from kgwf.formats.bpmn.document import Document, extension, get, is_expression, own
 from kgwf.formats.bpmn.expressions import Translation, UntranslatableError
 from kgwf.formats.bpmn.nets import Node, around
 from kgwf.formats.description import Description
@@ -18,10 +18,30 @@ def task(document: Document, element: Element, node: Node) -> Node | None:
     """Let a node make the assignments of a script task. Return None if a handler must do it."""
     if (script := _script_of(document, element)) is None:
         return None
+    return _scripted(node, script)
+
+
+def _scripted(node: Node, script: Script) -> Node:
     node.kind = "RoutingTask"
     first, *rest = _in_steps(script) or [[]]
     node.terms += first
     return _as_one(node, _in_a_row([node], [], rest, "script"), "script")
+
+
+def expression(document: Document, element: Element, node: Node) -> Node | None:
+    """Let a node do a service task whose expression only computes or sets a variable."""
+    source = own(element, "expression")
+    result = own(element, "resultVariable") or own(element, "resultVariableName")
+    if not is_expression(source) or not (result or "setVariable" in source):
+        return None
+    try:
+        if result:
+            script = [(result, document.translate(expressions.value, source))]
+        else:
+            script = document.translate(expressions.script, source, "juel")
+    except UntranslatableError:
+        return None
+    return _scripted(node, script)
 
 
 def on_instances(element: Element) -> bool:

@@ -88,8 +88,9 @@ def test_a_null_result_does_not_leave_an_earlier_one(bench):
 def test_output_mappings_of_camunda_8_keep_the_other_outputs_local(bench):
     job = el("serviceTask", "job", extended(io(outputs={"total": "r.sum", "ok": "r.ok"})))
     body = job, tasks("next"), flow("job", "next", "=ok and urgent")
-    run = bench.launch(model(bench, *body), {"r": "mine", "ok": False})
-    assert do(run, "job", r={"sum": 5, "ok": True}, trace="…", urgent=True) == ["next"]
+    run = bench.launch(model(bench, *body), {"r": "mine", "ok": False, "urgent": True})
+    assert [each.name for each in item(run, "job").outputs] == ["r"]
+    assert do(run, "job", r={"sum": 5, "ok": True}, trace="…", urgent=False) == ["next"]
     assert run.case.data == {"r": "mine", "total": 5, "ok": True, "urgent": True}
     run = bench.again("p", {"ok": True, "urgent": True, "total": 1})
     assert do(run, "job") == ["next"]
