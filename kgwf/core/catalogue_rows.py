@@ -1,4 +1,4 @@
-"""Describes a case, its open items and its incidents as rows of the catalogue."""
+"""Describes a case, its open items, its waits and its incidents as rows of the catalogue."""
 
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
@@ -27,7 +27,7 @@ _LONG_TEXT = 1_000  # a longer value is compared as it is written, since parsing
 class Shelf(NamedTuple):
     """What a group of rows has in common. A filter chooses shelves, and each has a count."""
 
-    kind: str  # "case", "item" or "incident"
+    kind: str  # "case", "item", "wait" or "incident"
     workflow: str
     version: str
     status: str = ""
@@ -39,7 +39,7 @@ class Shelf(NamedTuple):
 
 
 class PartRow(NamedTuple):
-    """An open item or an incident."""
+    """An open item, a wait or an incident."""
 
     id: Iri
     shelf: Shelf
@@ -67,12 +67,15 @@ def case_shelf(case: Case) -> Shelf:
 
 
 def part_rows(case: Case, among: Iterable[Iri] | None = None) -> Iterator[PartRow]:
-    """Yield the rows of the case's open items and incidents, or of those `among` some parts."""
+    """Yield the rows of the case's items, waits and incidents, or of those `among` some parts."""
     for id in (*case.activities, *case.incidents) if among is None else among:
         if incident := case.incidents.get(id):
             yield _incident_row(case, incident)
-        elif (item := case.activities.get(id)) and item.is_item and item.status in _OPEN:
-            yield _item_row(case, item)
+        elif (activity := case.activities.get(id)) and activity.status in _OPEN:
+            if activity.is_item:
+                yield _item_row(case, activity)
+            elif _is_wait(activity):
+                yield _wait_row(case, activity)
 
 
 def listed_items(case: Case) -> list[Activity]:
@@ -113,6 +116,19 @@ def _basis(case: Case, item: Activity, audience: str) -> str:
         if rules.computes and (rules.needs or audience.startswith(SPEC)):
             return ""
     return OFFERED
+
+
+def _is_wait(activity: Activity) -> bool:
+    """Whether it is a routing task that holds its case up. An optional one only listens."""
+    if activity.kind != "routing":
+        return False
+    task = activity.task
+    return bool(task.awaits or task.until or task.timer) and not task.optional
+
+
+def _wait_row(case: Case, wait: Activity) -> PartRow:
+    shelf = Shelf("wait", case.spec.name, case.spec.version, "", wait.task.name, _path(wait))
+    return PartRow(wait.id, shelf, 0, _since(wait), NEVER)
 
 
 def _incident_row(case: Case, incident: Part) -> PartRow:

@@ -16,7 +16,7 @@ from kgwf.core.catalogue_rows import Shelf
 from kgwf.values import Iri
 from kgwf.vocab import ITEM
 
-LAYOUT = 3  # a file of another layout is built again
+LAYOUT = 4  # a file of another layout is built again
 _ROWS = 100  # of one INSERT
 _FEW = 300  # so many rows are quicker to sort than to look for in an ordered index
 

@@ -75,9 +75,9 @@ def _of_store(stats: views.Stats) -> Iterator[str]:
     yield from _one(
         "kgwf_steps_total", "counter", "Commands that have changed a case.", stats.steps
     )
-    yield _head("kgwf_task_work", "gauge", "Open items and incidents at each task.")
+    yield _head("kgwf_task_work", "gauge", "Open items, waits and incidents at each task.")
     for task in stats.tasks:
         place = f'workflow="{_label(task.workflow)}",version="{task.version}"'
-        for state in ("waiting", "started", "suspended", "failed"):
+        for state in ("waiting", "started", "suspended", "failed", "awaiting"):
             labels = f'{place},task="{_label(task.path)}",state="{state}"'
             yield f"kgwf_task_work{{{labels}}} {getattr(task, state)}"

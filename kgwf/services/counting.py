@@ -8,7 +8,8 @@ from kgwf.core.core import Core
 from kgwf.services.listing import shelves
 from kgwf.services.starts import failures
 
-_COLUMNS = {"enabled": "waiting", "started": "started", "suspended": "suspended", "": "failed"}
+_COLUMNS = {"enabled": "waiting", "started": "started", "suspended": "suspended"}
+_COLUMNS |= {"incident": "failed", "wait": "awaiting"}  # these kinds have no status
 
 
 def stats(core: Core) -> views.Stats:
@@ -18,9 +19,11 @@ def stats(core: Core) -> views.Stats:
         cases[shelf.status] += count.size
         timers += count.timers
     by_place: dict[tuple[str, str, str], views.TaskCount] = {}
-    for shelf, count in (shelves(core, "item") | shelves(core, "incident")).items():
-        place, column = (shelf.workflow, shelf.version, shelf.path), _COLUMNS[shelf.status]
-        vars(by_place.setdefault(place, views.TaskCount(*place)))[column] += count.size
+    for kind in ("item", "wait", "incident"):
+        for shelf, count in shelves(core, kind).items():
+            place = shelf.workflow, shelf.version, shelf.path
+            task = by_place.setdefault(place, views.TaskCount(*place))
+            vars(task)[_COLUMNS[shelf.status or kind]] += count.size
     tasks = [by_place[place] for place in sorted(by_place)]
     items = sum(task.waiting + task.started for task in tasks)
     return views.Stats(cases, items, timers, sum(t.failed for t in tasks), core.serial, tasks)

@@ -14,6 +14,7 @@ class TaskCount:
     started: int = 0
     suspended: int = 0
     failed: int = 0  # its open incidents
+    awaiting: int = 0  # of a routing task: its waits for a message, signal, time or condition
 
 
 @dataclass

@@ -9,6 +9,7 @@ import httpx
 import pytest
 from server import shop
 from server.browsing import Page
+from support import PREFIXES
 
 from kgwf import limits
 
@@ -145,6 +146,24 @@ def test_a_diagram_of_the_author_has_the_counts_too(served, olga):
     html = olga(f"/workflows/{workflow.name}").response.text
     (link,) = re.findall(r'<a class="waiting" href="([^"]*)"><text [^>]*>1 waiting<', html)
     assert (total(olga(unescape(link))), html.count("heat-3")) == ("1 item", 1)
+
+
+def test_cases_that_wait_at_an_event_have_heat(served, olga, tmp_path):
+    (tmp_path / "waits.ttl").write_text(
+        PREFIXES
+        + """:waits a wf:Workflow ; wf:termination wf:Implicit ; wf:start :fork .
+        :fork a wf:RoutingTask ; wf:next :paid, :off .
+        :paid a wf:RoutingTask ; wf:awaits [ wf:message "paid" ] ; wf:next :pause .
+        :off a wf:RoutingTask ; wf:optional true ; wf:awaits [ wf:message "off" ] ; wf:next wf:end .
+        :pause a wf:RoutingTask ; wf:timer [ wf:after "P1D" ] ; wf:next wf:end ."""
+    )
+    served.engine.load(tmp_path / "waits.ttl", allow_unsound=True)
+    served.engine.launch_many("waits", [{}] * 3)
+    served.engine.send("paid")
+    counts = [(t.path, t.awaiting) for t in served.engine.stats().tasks if t.workflow == "waits"]
+    assert counts == [("paid", 2), ("pause", 1)]
+    html = olga("/workflows/waits").response.text
+    assert re.search(r'heat-3" data-name="paid"(?:(?!</g>).)*>2 awaiting<', html, re.DOTALL)
 
 
 def test_a_diagram_shades_what_the_case_has_been_through(served, olga):

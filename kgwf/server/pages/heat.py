@@ -18,7 +18,7 @@ from kgwf.server.pages.request import url
 from kgwf.spec.diagram import pages_of
 from kgwf.views import TaskCount
 
-STATES = ("waiting", "started", "suspended", "failed")
+STATES = ("waiting", "started", "suspended", "failed", "awaiting")
 _HOTTEST = 3
 _NODE = re.compile(
     r'(<g id="[^"]*" class="node)([^"]*" data-name="([^"]*)"(?: data-net="([^"]*)")?>)(.*?</g>)',
@@ -78,6 +78,8 @@ def picture(spec: Spec, counts: Iterable[TaskCount]) -> Markup:
         if not (sums := _sums(here)):
             return node[0]
         for state, n in sums.items():
+            if state == "awaiting":  # there is no list of waits
+                continue
             own = [count for count in here if getattr(count, state, 0)]
             link = list_of(own[0], state) if len(own) == 1 else "#tasks"
             # The line comes after the task's own words, which might read the same.

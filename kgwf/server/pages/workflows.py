@@ -34,7 +34,7 @@ def workflow(request: PageRequest, name: str) -> Response:
     counts = [each for each in request.engine.stats().tasks if each.workflow == name]
     versions = Counter({current.version: 0})
     for each in counts:
-        versions[each.version] += each.waiting + each.started + each.suspended + each.failed
+        versions[each.version] += sum(getattr(each, state) for state in heat.STATES)
     version, specs = request.query.get("version") or current.version, request.core.specs
     with request.core.reading():
         spec = specs(SPEC + version) if version in versions else specs.named(name, version)
@@ -59,7 +59,7 @@ def workflow(request: PageRequest, name: str) -> Response:
         stuck=stuck,
         stuck_among=_DEADLOCKS if any(each.failed > _DEADLOCKS for each in failed) else None,
         recent=len(recent),
-        states=heat.STATES,
+        states=[s for s in heat.STATES if s != "awaiting" or any(c.awaiting for c in counts)],
         list_of=heat.list_of,
         trees=[tree.name for tree in trees if any(use.workflow == name for use in tree.used_by)],
     )
@@ -109,7 +109,9 @@ def _rows(
                 timed[task] = times[task.iri]
                 path = prefix + task.name
                 by_path.setdefault(path, TaskCount(spec.name, spec.version, path))
-    for count in sorted(by_path.values(), key=lambda c: (-c.failed, -c.waiting - c.started)):
+    for count in sorted(
+        by_path.values(), key=lambda c: (-c.failed, -c.waiting - c.started - c.awaiting)
+    ):
         along = heat.tasks_along(spec, count.path)
         is_own = "/".join(task.name for task in along) == count.path
         yield count, timed.get(along[-1]) if along and is_own else None
