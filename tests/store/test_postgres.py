@@ -266,7 +266,12 @@ def test_a_new_leader_waits_for_a_commit_that_is_under_way_and_has_it(site):
     connections = leader._backend.keeper.tables.connections
     with connections.using(2**25) as held:
         held.execute("BEGIN")
-        connections.insert = lambda *args: held.send(*args[:3]) or held.count()
+
+        def insert(*args):
+            yield held.send(*args)
+            return held.count()
+
+        connections.insert = insert
         case, waits = leader.launch("net"), "SELECT 1 FROM pg_locks WHERE NOT granted"
         with ThreadPoolExecutor() as pool:
             opening = pool.submit(site.open, "follower")
@@ -279,13 +284,15 @@ def test_a_new_leader_waits_for_a_commit_that_is_under_way_and_has_it(site):
 def test_a_thread_is_told_of_its_dropped_commit_even_after_a_new_term(site):
     leader = site.leader()
     core, store = leader._core, leader._core.store
-    with core.transaction(wait=False):
-        leader.launch("net")
+    launched = []
+    for _ in range(2):  # the first is sent at once, and the second waits for its answer
+        with core.transaction(wait=False):
+            launched.append(leader.launch("net").id)
     store.step_down(store.epoch, "It was deposed.")
     soon(lambda: store.leads)
     with pytest.raises(UnavailableError, match="deposed"):
         core.finish()
-    assert leader.cases() == []
+    assert ids(leader) == {launched[0]}
 
 
 def test_the_journal_is_trimmed_and_any_folder_is_built_from_it(site, monkeypatch):

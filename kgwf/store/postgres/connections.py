@@ -4,7 +4,7 @@ import os
 import re
 import socket
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from time import monotonic
 from typing import Any
@@ -94,24 +94,24 @@ class Connections:
             if connection:
                 self._give_back(connection)
 
+    @property
+    def has_idle(self) -> bool:
+        return bool(self._idle)
+
     def insert(
-        self,
-        statement: bytes,
-        types: Sequence[int],
-        values: Sequence[bytes],
-        meanwhile: Callable[[], object],
-    ) -> bool:
+        self, statement: bytes, types: Sequence[int], values: Sequence[bytes]
+    ) -> Generator[None, None, bool]:
         """Run an INSERT with binary values, and tell whether it has added a row.
 
-        This is the way of each commit, so it goes straight to libpq. While the database works, it
-        calls `meanwhile`.
+        This is the way of each commit, so it goes straight to libpq. It yields once the statement
+        is sent, so that the caller can do other work while the database does this.
         """
         connection, size = None, sum(map(len, values))
         try:
             connection = self._take(size)
             connection.send(statement, types, values)
-            self._drop(connection)  # as its time does not count
-            meanwhile()
+            self._drop(connection)  # as the caller's time does not count
+            yield
             self.extend(connection, size)
             return connection.count() == 1
         except psycopg.errors.UniqueViolation:

@@ -31,7 +31,8 @@ from kgwf.text import doubt
 
 _log = logging.getLogger("kgwf.store.shared")
 _WAITING_BYTES = 4 * 2**20  # past this, the waiting commits are sent before another is taken
-_LATER_BYTES = 2**16  # a frame of up to this size goes to the copy while the next is under way
+# Up to this size, a commit is sent at once, and goes to the copy while the next is under way.
+_SMALL_BYTES = 2**16
 _RETRY_SECONDS = 0.05
 
 
@@ -57,6 +58,8 @@ class SharedStore(LocalCopy):
         self._ceased = ""  # why that epoch has ended
         self._waiting: deque[_Commit] = deque()
         self._waiting_bytes = 0
+        self._under_way: Iterator[None] | None = None  # a `_send` that has yet to be finished
+        self._give_up = 0.0  # when to stop trying that
         self._last = self._decided = 0  # the last ticket, and the last that is not waiting
         self._dropped: list[tuple[range, str]] = []  # tickets, and why
         self._seen = _Seen()
@@ -91,6 +94,7 @@ class SharedStore(LocalCopy):
     def step_down(self, epoch: str, why: str) -> None:
         """Cease to lead in that epoch, and drop the commits that have not been sent."""
         with self._sending:
+            self._finish_sending()
             if self.leads and self.epoch == epoch:
                 self._drop(why, doubt.UNCHANGED)
 
@@ -153,7 +157,22 @@ class SharedStore(LocalCopy):
             self._waiting_bytes += len(payload)
             ticket = self._last
         self.note_seen()
+        if not (self._under_way or self._sending.locked()) and self.tables.connections.has_idle:
+            self._send_early()
         return ticket
+
+    def _send_early(self) -> None:
+        """Send the waiting commits, so that the database works while their command ends."""
+        with self._sending:
+            if not self._under_way and 0 < self._waiting_bytes <= _SMALL_BYTES:
+                self._under_way = self._send()
+                next(self._under_way, None)
+
+    def _finish_sending(self) -> None:
+        self._give_up = monotonic() + limits.DATABASE_SECONDS
+        for _ in self._under_way or ():
+            pass
+        self._under_way = None
 
     def note_seen(self) -> None:
         seen = self._seen
@@ -180,12 +199,14 @@ class SharedStore(LocalCopy):
         """Wait until the database has a commit. The first thread to arrive sends for all."""
         if ticket > self._decided:
             with self._sending:
-                if ticket > self._decided:
-                    self._send()
+                while ticket > self._decided:
+                    self._under_way = self._under_way or self._send()
+                    self._finish_sending()
         if self._dropped and (why := self._why_dropped(ticket)):
             raise UnavailableError(why)
 
-    def _send(self) -> None:
+    def _send(self) -> Iterator[None]:
+        """Commit all that wait as one frame. It yields before each wait."""
         with self._queueing:
             commits = list(self._waiting)
         try:
@@ -195,9 +216,11 @@ class SharedStore(LocalCopy):
             packed, total = self._pack(deltas, payload), total + len(payload)
             hash = chained(previous, epoch, packed)
             frame = Frame(number + 1, epoch, previous, hash, total, packed)
-            self._commit(frame)
+            for _ in self._commit(frame):
+                self.apply_committed()
+                yield
             self._newest, self._unapplied = frame, (frame, payload, deltas)
-            if len(payload) > _LATER_BYTES:
+            if len(payload) > _SMALL_BYTES:
                 self.apply_committed()
             with self._queueing:
                 for _ in commits:
@@ -210,16 +233,16 @@ class SharedStore(LocalCopy):
             self._drop("A commit was interrupted.", doubt.IN_DOUBT)
             raise
 
-    def _commit(self, frame: Frame) -> None:
+    def _commit(self, frame: Frame) -> Iterator[None]:
         """Send a frame. If the answer is lost, sending it again finds out whether it is there."""
-        give_up = monotonic() + limits.DATABASE_SECONDS
         while True:
             try:
-                if self.tables.commit(frame, self.apply_committed):
+                if (yield from self.tables.commit(frame)):
                     return
                 break
             except UnavailableError:
-                if monotonic() > give_up:
+                yield
+                if monotonic() > self._give_up:
                     raise
                 sleep(_RETRY_SECONDS)
         raise UnavailableError("Another process has taken over as the leader.")

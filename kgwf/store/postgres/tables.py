@@ -4,7 +4,7 @@ Each write is one statement that names the writer's epoch, so a deposed leader c
 and a paused process holds no lock that another needs.
 """
 
-from collections.abc import Callable
+from collections.abc import Generator
 from hashlib import sha256
 from typing import NamedTuple
 from uuid import uuid4
@@ -179,13 +179,16 @@ class Tables:
         )
         return [Frame(*row) for row in rows]
 
-    def commit(self, frame: Frame, meanwhile: Callable[[], object]) -> bool:
-        """Add a frame, and tell whether the journal has it. It may be repeated."""
+    def commit(self, frame: Frame) -> Generator[None, None, bool]:
+        """Add a frame, and tell whether the journal has it.
+
+        It yields where it would wait for the database, and may be repeated.
+        """
         number, epoch, previous, hash, total, payload = frame
         values = [self._key, number.to_bytes(8), epoch.encode(), previous, hash]
         values += total.to_bytes(8), payload
         for statement in (_COMMIT, _COMMIT_AFTER_BASE):
-            if self.connections.insert(statement, _TYPES, values, meanwhile):
+            if (yield from self.connections.insert(statement, _TYPES, values)):
                 return True
         there = "SELECT 1 FROM kgwf_frames WHERE store = %s AND number = %s AND hash = %s"
         # An earlier try may have added it. The lock makes this wait for the disk and the standbys.
