@@ -44,12 +44,12 @@ def plain(given: Any) -> Any:
 def _exact(form: Any, held: Any) -> Any:
     """Put back the values that would mean something else as pydantic writes them.
 
-    It writes a Decimal as a string, which no guard could compare, 365 days as a year, and NaN
-    or infinity as null. A file would lose its content.
+    It writes a Decimal as a string, which no guard could compare, 365 days as a year, and an
+    infinite float as null. A file would lose its content.
     """
     if isinstance(form, dict) and isinstance(held, File | LangString):
         return held
-    if form is None and isinstance(held, float) and not math.isfinite(held):
+    if form is None and isinstance(held, float) and math.isinf(held):
         return held
     if isinstance(form, str):
         if isinstance(held, Decimal) and held.is_finite() and form == str(held):

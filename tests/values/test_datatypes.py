@@ -197,9 +197,8 @@ def test_values_survive_the_store_and_can_be_compared_there(tmp_path):
             assert decode(comparable) is True
 
 
-def test_a_models_infinity_or_nan_does_not_become_null():
+def test_a_models_infinite_float_does_not_become_null():
     class Reading(pydantic.BaseModel):
         level: float
 
     assert json_form(Reading(level=math.inf)) == {"level": math.inf}
-    assert math.isnan(json_form(Reading(level=math.nan))["level"])
