@@ -13,7 +13,8 @@ from kgwf import Engine
 from kgwf.remote.connection import Connections
 from kgwf.server.lifecycle import listen, serving, url_of
 
-POLLS, CASES, ROUNDS = 200, 500, 5
+# Oxigraph is written in batches, and a round must be long enough to have several.
+POLLS, CASES, ROUNDS = 200, 2_500, 5
 TARGET = 0.9
 WAIT = timedelta(minutes=2)
 WORKFLOW = """@prefix : <https://example.org/> . @prefix wf: <https://w3id.org/kgwf#> .
@@ -23,6 +24,7 @@ WORKFLOW = """@prefix : <https://example.org/> . @prefix wf: <https://w3id.org/k
 
 
 def rate(engine: Engine) -> float:
+    engine.query("ASK { ?case a wf:Case }")  # so that no round pays for the writes of the last
     start = time.perf_counter()
     for _ in range(CASES):
         engine.cancel(engine.launch("ask").id)

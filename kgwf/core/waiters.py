@@ -1,7 +1,7 @@
 """Keeps the calls that wait for something, so that a commit wakes only those that it concerns."""
 
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 
@@ -63,10 +63,12 @@ class Waiters:
         moments = deadline, soonest if soonest and soonest > looked else None
         return min(filter(None, moments), default=None)
 
-    def note_commit(self, cases: Iterable[Case], indexes: Indexes, now: datetime) -> None:
+    def note_commit(self, cases: Collection[Case], indexes: Indexes, now: datetime) -> None:
         """Wake those whom a commit of these cases concerns. Hold the engine's lock."""
         if not self._topics:
             return
+        if cases:
+            self.ring(EVENTS)
         for case in cases:
             if has_outcome(case):
                 self.ring(("case", case.id))

@@ -1,12 +1,10 @@
 """Gives events to those who follow them through a server."""
 
 import re
-from collections.abc import Callable
 from datetime import timedelta
 
 from kgwf.case.events import event_iri, serial_of
 from kgwf.core.core import Core
-from kgwf.core.waiters import EVENTS
 from kgwf.errors import DataError
 from kgwf.services.event_feed import Events, end_of_step, events_of_steps
 from kgwf.vocab import EVENT
@@ -15,33 +13,21 @@ _STEPS_AT_ONCE = 500
 _ID = re.compile(rf"(?:{re.escape(EVENT)})?([0-9]{{1,12}})(?::([0-9]{{1,7}}))?")
 
 
-class Feed:
-    def __init__(self) -> None:
-        self._unsubscribe: Callable[[], None] | None = None
+def events(core: Core, after: str | None = None, *, wait: timedelta = timedelta()) -> Events:
+    """List events of all cases after the one with that id, waiting up to `wait` for the first.
 
-    def events(
-        self, core: Core, after: str | None = None, *, wait: timedelta = timedelta()
-    ) -> Events:
-        """List events of all cases after the one with that id, waiting up to `wait` for the first.
-
-        "0" is the beginning, and without `after` it begins now. Go on from the answer's `cursor`.
-        """
-        with core.reading():
-            latest = core.serial
-            if self._unsubscribe is None:  # only now, as a subscriber slows every command
-                self._unsubscribe = core.subscriptions.add("*", lambda _: core.waiters.ring(EVENTS))
-        cursor = end_of_step(latest) if after is None else _read(after, latest)
-        serial = serial_of(cursor)
-        first = serial + 1 if cursor == end_of_step(serial) else serial
-        last = min(first + _STEPS_AT_ONCE - 1, latest)
-        found = [e for e in events_of_steps(core, range(first, last + 1)) if e.id > cursor]
-        if last < latest:
-            return Events(found, end_of_step(last), True)
-        return Events(found, found[-1].id if found else cursor, False)
-
-    def close(self) -> None:
-        if self._unsubscribe:
-            self._unsubscribe()
+    "0" is the beginning, and without `after` it begins now. Go on from the answer's `cursor`.
+    """
+    with core.reading():
+        latest = core.serial
+    cursor = end_of_step(latest) if after is None else _read(after, latest)
+    serial = serial_of(cursor)
+    first = serial + 1 if cursor == end_of_step(serial) else serial
+    last = min(first + _STEPS_AT_ONCE - 1, latest)
+    found = [e for e in events_of_steps(core, range(first, last + 1)) if e.id > cursor]
+    if last < latest:
+        return Events(found, end_of_step(last), True)
+    return Events(found, found[-1].id if found else cursor, False)
 
 
 def _read(after: str, latest: int) -> str:

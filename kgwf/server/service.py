@@ -22,7 +22,7 @@ from kgwf.handlers.typed import handled_tasks
 from kgwf.operations.methods import Operation, served
 from kgwf.operations.waiting import FOR_EVENTS
 from kgwf.server.credentials import Credentials
-from kgwf.server.feed import Feed
+from kgwf.server.feed import events
 from kgwf.server.oidc_settings import Provider
 from kgwf.server.queries import Queries
 from kgwf.server.rights import Principal, declare
@@ -54,7 +54,6 @@ class Service:
         self.core: Core = engine._core
         self.credentials = Credentials(self.core, provider)
         self.closing = False
-        self.feed = Feed()
         self.queries = Queries(self.core)
         self.finder = Finder(self.core)
         self.error_page: Callable[[Request, KgwfError, int], Response] | None = None
@@ -63,7 +62,7 @@ class Service:
         self.operations = served()
         for name, limited in (("query", self._query), ("query_text", self._query_text)):
             self.operations[name] = _with_function(self.operations[name], limited)
-        self.operations["events"] = Operation("view", self.feed.events, _EVENTS, waits=FOR_EVENTS)
+        self.operations["events"] = Operation("view", events, _EVENTS, waits=FOR_EVENTS)
         self.operations["run"] = Operation("job", self._run, _RUN, polled=True)
         self.operations["handled_tasks"] = Operation("view", handled_tasks, _HANDLED)
         for name, function in group_delivery.CALLS.items():
@@ -159,7 +158,6 @@ class Service:
 
     def close(self) -> None:
         self.queries.close()
-        self.feed.close()
         for threads in (self._threads, self._turns, self._jobs, self._runs):
             threads.close()
 
