@@ -26,7 +26,7 @@ from kgwf.runtime.flow.timers import fire_timer
 from kgwf.runtime.step import Step
 from kgwf.store import Store
 from kgwf.store.forking import refuse_child
-from kgwf.system import collector, tracing
+from kgwf.system import tracing
 from kgwf.system.clock import Clock
 from kgwf.values import Duration, Iri
 from kgwf.views import Item
@@ -183,15 +183,6 @@ class Core(OpenStore):
             # Even a refusal may rest on what others have committed and not yet synced.
             if wait:
                 self.finish()
-
-    @contextmanager
-    def batch(self) -> Iterator[None]:
-        """Open a transaction for many commands, whose events and quads all go with its commit."""
-        try:
-            with collector.postponed(), self.transaction(wait=False):
-                yield
-        finally:
-            self.finish()
 
     def finish(self) -> None:
         """Wait for the disk outside the lock, so that threads share an fsync."""

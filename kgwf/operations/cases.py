@@ -50,7 +50,7 @@ def launch_many(
     data = list(map(plain, checked_list(data, "`data`")))
     who = None if actor is None else core.actors.iri(actor)
     screened, launched = screening.launch_many(core, workflow, data), []
-    with core.batch():
+    with core.transaction():
         for index, each in enumerate(data):
             core.specs.named(workflow)  # so that a wrong name is not blamed on one of the objects
             with screening.position("object", index, len(data)):

@@ -94,7 +94,7 @@ def complete_many(
         core.actors.iri(actor)  # so that a wrong actor is not blamed on one of the items
     screening.many_outputs(core, outputs)
     receipts = []
-    with core.batch():
+    with core.transaction():
         for index, (id, data) in enumerate(outputs.items()):
             with screening.position("item", index, len(outputs), id):
                 receipts.append(complete(core, id, data, actor=actor))

@@ -1,4 +1,4 @@
-"""Pauses Python's collector of cycles while many objects are made."""
+"""Pauses Python's collector of cycles while modules are imported."""
 
 import gc
 from collections.abc import Iterator
@@ -6,11 +6,8 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def postponed() -> Iterator[None]:
-    """Make objects that mostly go together soon after, without searching them meanwhile.
-
-    Each that lived through two searches would bring a search of the whole program nearer.
-    """
+def paused() -> Iterator[None]:
+    """Make objects that are there to stay, without searching them for garbage again and again."""
     if not gc.isenabled():
         yield
         return
@@ -18,17 +15,7 @@ def postponed() -> Iterator[None]:
     try:
         yield
     finally:
+        if not gc.get_freeze_count():  # what a program has frozen itself stays so
+            gc.freeze()
+            gc.unfreeze()  # this puts them in the oldest generation, which is seldom searched
         gc.enable()
-
-
-@contextmanager
-def paused() -> Iterator[None]:
-    """Make objects that are there to stay, without searching them for garbage again and again."""
-    was_on = gc.isenabled()
-    with postponed():
-        try:
-            yield
-        finally:
-            if was_on and not gc.get_freeze_count():  # what a program has frozen itself stays so
-                gc.freeze()
-                gc.unfreeze()  # this puts them in the oldest generation, which is seldom searched
