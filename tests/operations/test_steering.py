@@ -220,3 +220,12 @@ def test_migration_mends_a_guard_and_reaches_into_subnets_and_scheduled_cases(be
     bench.clock.advance(HOUR)
     bench.engine.run()
     assert {case.version for case in bench.engine.cases(status="running")} == {run.case.version}
+
+
+@pytest.mark.parametrize("was, becomes", [("false", "true"), ("true", "false")])
+def test_a_task_that_changes_wf_concurrent_is_done_once_for_its_token(bench, was, becomes):
+    run = bench.launch(chain("a", "b", more=f":a wf:concurrent {was} ."))
+    assert migrated(bench, chain("a", "b", more=f":a wf:concurrent {becomes} .")) == [None]
+    assert [item.task for item in bench.engine.items()] == ["a"]
+    assert [item.task for item in run.do("a").engine.items()] == ["b"]
+    assert run.do("b").case.status == "completed"

@@ -38,5 +38,5 @@ class Promises(Subject):
         for scope in case.activities.values():
             if scope.net:
                 waiting = (each for each in scope.by_task.values() if each.status == ENABLED)
-                offered = {each.task.name for each in waiting if not each.task.concurrent}
+                offered = {each.task.name for each in waiting if "holdsTokens" not in each.facts}
                 assert offered == {name for where, name in enabled if where == scope.id}
