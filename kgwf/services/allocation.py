@@ -132,12 +132,18 @@ def serve_due(core: Core) -> None:
         _serve_item(core, Iri(iri))
 
 
+def _is_queued(item: Activity) -> bool:
+    """Whether it waits to be allocated. A migration that ends allocation leaves its `queuedFor`."""
+    rules = item.task.staffing
+    return "queuedFor" in item.facts and bool(rules and rules.allocation)
+
+
 def _serve_item(core: Core, iri: Iri) -> None:
     for case in core.sound_cases([iri]):
         with isolated(core, iri) as transaction:
             transaction.fire_overdue(case)
             item = case.activities.get(iri)
-            if item and "queuedFor" in item.facts:
+            if item and _is_queued(item):
                 transaction.step(case, partial(allocate, transaction, item=item))
             else:
                 core.watches.queues.drop(iri)

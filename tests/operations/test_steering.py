@@ -229,3 +229,14 @@ def test_a_task_that_changes_wf_concurrent_is_done_once_for_its_token(bench, was
     assert [item.task for item in bench.engine.items()] == ["a"]
     assert [item.task for item in run.do("a").engine.items()] == ["b"]
     assert run.do("b").case.status == "completed"
+
+
+@pytest.mark.parametrize("staffing", ["", ':a wf:role "clerk" .'])
+def test_a_queued_item_is_only_offered_once_its_task_allocates_no_more(bench, staffing):
+    run = bench.launch(chain("a", more=':a wf:role "clerk" ; wf:allocation wf:RoundRobin .'))
+    assert migrated(bench, chain("a", more=staffing)) == [None]
+    bench.engine.add_participant("ann", ["clerk"])
+    bench.engine.run()
+    assert [item.actor for item in bench.engine.items(actor="ann")] == [None]
+    assert bench.engine.health().problems == []
+    assert run.do("a", actor="ann").case.status == "completed"
