@@ -25,9 +25,9 @@ def test_fuzzed_work(bench, seed):
     bench.load(NET)
     for _ in range(12):
         bench.again("w")
-    for turn in range(250):
+    for turn in range(2_000):
         engine = bench.reopen() if turn == 100 else bench.engine
-        if not (items := engine.items()):
+        if not (items := engine.items()) or (turn >= 250 and engine.cases(status="completed")):
             break
         item, name = lots.choice(items), lots.choice(NAMES)
         verb = lots.choice(["complete"] * 5 + ["start", "claim", "release", "reassign"])
