@@ -290,7 +290,7 @@ def test_a_thread_is_told_of_its_dropped_commit_even_after_a_new_term(site):
             launched.append(leader.launch("net").id)
     store.step_down(store.epoch, "It was deposed.")
     soon(lambda: store.leads)
-    with pytest.raises(UnavailableError, match="deposed"):
+    with pytest.raises(UnavailableError, match=r"deposed.*may have been committed"):
         core.finish()
     assert ids(leader) == {launched[0]}
 

@@ -94,9 +94,11 @@ class SharedStore(LocalCopy):
     def step_down(self, epoch: str, why: str) -> None:
         """Cease to lead in that epoch, and drop the commits that have not been sent."""
         with self._sending:
+            # What is under way may be the first commit of a command whose later ones are dropped.
+            outcome = doubt.IN_DOUBT if self._under_way else doubt.UNCHANGED
             self._finish_sending()
             if self.leads and self.epoch == epoch:
-                self._drop(why, doubt.UNCHANGED)
+                self._drop(why, outcome)
 
     def _drop(self, cause: str, outcome: str) -> None:
         with self._queueing:
