@@ -9,7 +9,7 @@ from starlette.responses import Response
 
 from kgwf.core.viewing import workflow_view
 from kgwf.errors import KgwfError
-from kgwf.model import Net, Spec
+from kgwf.model import Net, Spec, Task
 from kgwf.server.pages import heat
 from kgwf.server.pages.request import PageRequest, page
 from kgwf.server.pages.work import titles, workflow_named
@@ -65,9 +65,14 @@ def workflow(request: PageRequest, name: str) -> Response:
     )
 
 
-def _label_at(spec: Spec, path: str) -> str | None:
+def _task_at(spec: Spec, path: str) -> Task | None:
+    """Return the task at a path, if it is one of the workflow's own."""
     along = heat.tasks_along(spec, path)
-    return along[-1].label if len(along) == len(path.split("/")) else None
+    return along[-1] if len(along) == len(path.split("/")) else None
+
+
+def _label_at(spec: Spec, path: str) -> str | None:
+    return task.label if (task := _task_at(spec, path)) else None
 
 
 def _is_net(spec: Spec, path: str) -> bool:
@@ -112,9 +117,8 @@ def _rows(
     for count in sorted(
         by_path.values(), key=lambda c: (-c.failed, -c.waiting - c.started - c.awaiting)
     ):
-        along = heat.tasks_along(spec, count.path)
-        is_own = "/".join(task.name for task in along) == count.path
-        yield count, timed.get(along[-1]) if along and is_own else None
+        own = _task_at(spec, count.path)
+        yield count, timed.get(own) if own else None
 
 
 def _nets(spec: Spec) -> list[tuple[str, Net]]:
