@@ -2,8 +2,10 @@
 
 import os
 import platform
+import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from support import EXAMPLES
@@ -11,9 +13,9 @@ from support import EXAMPLES
 from kgwf import Engine
 
 pytestmark = pytest.mark.skipif(not hasattr(os, "fork"), reason="it forks")
+PYTHON = [sys.executable, "-W", "ignore::DeprecationWarning", "-c"]
 START = f"""
 import gc, os, signal, sys, threading, kgwf
-from pathlib import Path
 
 def opened(*store):
     engine = kgwf.Engine(*store)
@@ -34,8 +36,12 @@ def status(child):
 """
 
 
+def files(folder):
+    return {p: p.read_bytes() for p in folder.rglob("*") if p.is_file() and p.name != "LOG"}
+
+
 def run(folder, script):
-    command = [sys.executable, "-W", "ignore::DeprecationWarning", "-c", START + script]
+    command = [*PYTHON, START + script]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=60)
     assert (done.returncode, done.stderr) == (0, "")
     return done.stdout.split()
@@ -75,27 +81,47 @@ assert status(child) == 0
 @pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="it needs on_exit")
 @pytest.mark.parametrize("store", ["'store'", ""])
 def test_a_child_ends_with_its_own_status_and_writes_nothing(tmp_path, store):
+    ended, alive = os.pipe()
     script = f"""
 kgwf.store.writer.BATCH_SECONDS = 1000
 engine = opened({store})
 engine.stats()  # so that Oxigraph has something to flush
 launch(engine)
-folder = engine._core.store.directory
-files = lambda: {{p: p.read_bytes() for p in folder.rglob("*") if p.is_file() and p.name != "LOG"}}
-before = files()
-if not (child := fork()):
+folder = engine._core.store.directory.resolve()
+next(folder.rglob("catalogue.db")).read_bytes()  # as a backup might; this drops SQLite's locks
+print(folder, flush=True)
+if not (leaves := fork()):
+    sys.stdin.read()
     with engine:
         sys.exit(7)
-print(status(child))
-if not (child := fork()):
+if not (collects := fork()):
+    sys.stdin.read()
     del engine
     gc.collect()
     sys.exit()
-print(status(child), files() == before)
+os.close({alive})
+os.kill(os.getpid(), signal.SIGSTOP)  # or its own RocksDB would go on writing
+print(status(leaves), status(collects))
 launch(engine)
 print(len(engine.cases()), engine.verify().ok)
 """
-    assert run(tmp_path, script) == ["7", "0", "True", "3", "True"]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    command = [*PYTHON, START + script]
+    with subprocess.Popen(command, cwd=tmp_path, text=True, pass_fds=[alive], **pipes) as parent:
+        os.close(alive)
+        try:
+            folder = Path(parent.stdout.readline().strip())
+            assert os.WIFSTOPPED(os.waitpid(parent.pid, os.WUNTRACED)[1])
+            before = files(folder)
+            parent.stdin.close()
+            with open(ended) as children:
+                children.read()
+            assert before
+            assert files(folder) == before
+        finally:
+            parent.send_signal(signal.SIGCONT)
+        assert parent.stdout.read().split() == ["7", "0", "3", "True"]
+        assert (parent.stderr.read(), parent.wait()) == ("", 0)
 
 
 def test_a_child_that_outlives_its_parent_keeps_neither_lock_nor_port(tmp_path):
