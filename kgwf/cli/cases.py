@@ -54,12 +54,13 @@ def launch(
                 "`kgwf load` it first, or use `kgwf run`."
             )
         values = options.data(sets, data, *known.get(workflow, ([], False)))
+        before = workflow in known and showing.had_key(engine, workflow, key)
         with options.advising_set(values):
             launched = engine.launch(workflow, values, key, actor=actor, at=when, after=delay)
         outlook = showing.Outlook.of(engine, launched.id)
     if session.json or quiet:
         return session.show(launched, lambda _: showing.ids([launched]))
-    output.say(f"Launched case {short(launched.id)} of '{launched.workflow}'.")
+    showing.launched(launched, before=before)
     return outlook.print()
 
 

@@ -67,9 +67,10 @@ def run(
             showing.warnings(file, workflow)
             values = options.data(sets, data, workflow.variables, workflow.undeclared)
             register(engine, functions)
+            before = showing.had_key(engine, workflow.name, key)
             with options.advising_set(values):
                 case = engine.launch(workflow.name, values, key, actor=actor)
-            output.say(f"Launched case {short(case.id)} of '{workflow.name}'.")
+            showing.launched(case, before=before)
             driver = _Driver(engine, case.id, actor, max_rounds if auto else None, patience)
             trouble = driver.drive()
             case, reasons = engine.case(case.id), engine.why(case.id)

@@ -24,6 +24,16 @@ _NEWS: dict[EventType, str] = {
 }
 
 
+def had_key(engine: Engine, workflow: str, key: str | None) -> bool:
+    """Tell whether a launch with this key would give a case that exists already."""
+    return key is not None and bool(engine.cases(workflow=workflow, key=key, limit=1))
+
+
+def launched(case: Case, *, before: bool) -> None:
+    named = f"case {short(case.id)} of '{case.workflow}'"
+    output.say(f"That key has already launched {named}." if before else f"Launched {named}.")
+
+
 def ids(found: Iterable[Case | Item | Incident]) -> None:
     output.document("".join(f"{each.id}\n" for each in found))
 

@@ -56,6 +56,13 @@ def test_an_idempotency_key_gives_the_first_answer(kgwf, invoice):
     assert "another command" in kgwf.refuses("cancel", invoice, "--idempotency-key", "k")
 
 
+def test_a_launch_says_if_its_key_has_a_case_already(kgwf, invoice):
+    line = ("launch", "invoice", "--set", "amount=7", "--key")
+    assert kgwf(*line, "k").out.startswith("Launched case")
+    assert kgwf(*line, "k").out.startswith("That key has already launched case")
+    assert kgwf(*line, "other").out.startswith("Launched case")
+
+
 def test_many_at_once_and_pages(kgwf, invoice):
     rows = kgwf.write("rows.json", '[{"amount": 1}, {"amount": 2}]')
     launched = kgwf("launch-many", "invoice", "--data", rows, "-q").out.split()

@@ -33,7 +33,10 @@ def test_the_end_of_input_keeps_the_case_and_a_key_takes_it_up(kgwf):
     stopped = kgwf(*INVOICE, "--key", "k", stdin="\n", status=1)
     assert "the input ended" in stopped.err
     assert "'checkBudget' is enabled" in stopped.out
-    assert "is completed" in kgwf(*INVOICE, "--key", "k", "--auto").out
+    assert "Launched case" in stopped.out
+    again = kgwf(*INVOICE, "--key", "k", "--auto").out
+    assert "already launched" in again
+    assert "is completed" in again
     assert len(kgwf("cases", "--json").json) == 1
 
 
