@@ -98,7 +98,10 @@ def freeze(value: Any, depth: int = 0) -> Any:
     if file := as_file(value):  # so that its keys come in the order by which its holders are found
         return freeze(file, depth)
     if isinstance(value, Mapping):
-        return {"dict": {str(key): freeze(each, depth + 1) for key, each in value.items()}}
+        members = {str(key): freeze(each, depth + 1) for key, each in value.items()}
+        if len(members) < len(value):
+            raise DataError("two keys of a dict are the same as text; give keys that are strings")
+        return {"dict": members}
     if _VIEWS.get(name) is type(value):
         return {name: {field: freeze(each, depth + 1) for field, each in vars(value).items()}}
     if isinstance(value, Literal) and not value.language:

@@ -93,6 +93,13 @@ def test_an_answer_keeps_its_types():
     assert [(type(each), each) for each in again] == [(type(each), each) for each in values]
 
 
+def test_no_member_of_a_dict_is_lost_to_another_whose_key_is_spelt_alike(bench):
+    bench.load(chain("a", more=':w wf:variable [ wf:name "extra" ; wf:type rdf:JSON ] .'))
+    with pytest.raises(DataError, match="strings"):
+        bench.engine.launch("w", {"extra": {1: "a", "1": "b"}})
+    assert bench.engine.launch("w", {"extra": {"1": "b"}}).data == {"extra": {"1": "b"}}
+
+
 def test_stats_and_health(bench):
     bench.launch(chain("a", more=':w wf:timeout "P1D" .')).do("a")
     bench.again("w").fail("a", "x")
