@@ -116,16 +116,14 @@ class Forwarding:
             if not to_leader or self._store.leads:
                 return False
             if _PASSED_ON in Headers(scope=scope):
-                raise UnavailableError("The leader is changing. Nothing was changed; try again.")
+                raise UnavailableError(f"The leader is changing. {doubt.UNCHANGED}")
             if leader := self._keeper.leader:
                 with suppress(_UnsentError):
                     await self._while_it_leads(leader, scope, receive, send)
                     return True
             if monotonic() > give_up:
                 where = f" at {leader.url}" if leader else ""
-                raise UnavailableError(
-                    f"No leader can be reached{where}. Nothing was changed; try again."
-                )
+                raise UnavailableError(f"No leader can be reached{where}. {doubt.UNCHANGED}")
             await asyncio.sleep(POLL_SECONDS)
 
     async def _while_it_leads(

@@ -94,15 +94,14 @@ class SharedStore(LocalCopy):
     def step_down(self, epoch: str, why: str) -> None:
         """Cease to lead in that epoch, and drop the commits that have not been sent."""
         with self._sending:
-            # What is under way may be the first commit of a command whose later ones are dropped.
-            outcome = doubt.IN_DOUBT if self._under_way else doubt.UNCHANGED
             self._finish_sending()
             if self.leads and self.epoch == epoch:
-                self._drop(why, outcome)
+                self._drop(why)
 
-    def _drop(self, cause: str, outcome: str) -> None:
+    def _drop(self, cause: str) -> None:
         with self._queueing:
-            self._ceased, why = cause, f"{cause} {outcome}"
+            # Even if nothing is under way, a command's earlier commits may have been sent.
+            self._ceased, why = cause, f"{cause} {doubt.IN_DOUBT}"
             self.is_unsettled, self.leads = True, False
             self.term += 1
             if self._last > self._decided:
@@ -230,9 +229,9 @@ class SharedStore(LocalCopy):
                 self._decided = commits[-1].ticket
                 self._waiting_bytes -= len(payload)
         except StoreError as error:
-            self._drop(str(error), doubt.IN_DOUBT)
+            self._drop(str(error))
         except BaseException:
-            self._drop("A commit was interrupted.", doubt.IN_DOUBT)
+            self._drop("A commit was interrupted.")
             raise
 
     def _commit(self, frame: Frame) -> Iterator[None]:
