@@ -1,5 +1,7 @@
-"""What a released format wrote opens, verifies and goes on in this release."""
+"""What a release wrote opens, verifies and goes on in this one, and what it offered is there."""
 
+import re
+import runpy
 import tarfile
 from datetime import timedelta
 from decimal import Decimal
@@ -10,7 +12,8 @@ from support import Run
 
 from kgwf import Engine, ForbiddenError, ViolationError, restore
 
-ARCHIVES = sorted((Path(__file__).parent / "released").glob("format-*.tar.xz"))
+RELEASED = Path(__file__).parent / "released"
+ARCHIVES = sorted(RELEASED.glob("format-*.tar.xz"))
 
 
 @pytest.fixture(params=["store", "snapshot"])
@@ -65,3 +68,14 @@ def test_knowledge_keeps_its_spellings_history_and_constraints(engine):
     assert [(change.graph, change.actor) for change in removed] == [("one", "bob")]
     with pytest.raises(ViolationError):
         engine.update_data("INSERT DATA { <urn:example:box> <urn:example:size> 11 }", "one")
+
+
+def test_programs_find_all_that_a_release_offered_and_need_give_no_more():
+    now = runpy.run_path(RELEASED / "surface.py")["surface"]()
+    duties = {line for line in now if line.endswith(" is required")}
+    listings = sorted(RELEASED.glob("surface-*.txt"))
+    assert listings
+    for listing in listings:
+        then = set(listing.read_text("utf-8").splitlines())
+        assert {line for line in then - now if not line.endswith(" is required")} == set()
+        assert {line for line in duties - then if re.split(r"\(| [<-]", line)[0] in then} == set()
