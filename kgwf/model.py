@@ -360,9 +360,14 @@ class Net:
     label: str | None = None
     undeclared: bool = False  # wf:undeclared, on its workflow
     nullable: bool = False  # wf:nullable, on its workflow
+    internal: frozenset[str] = frozenset()  # wf:internal, on its workflow
     endless: bool = False  # wf:endless: it need not be able to end
     wording: Wording = field(default_factory=Wording)
     diagram: str | None = None  # wf:diagram, which spec/diagram.py reads
+
+    @cached_property
+    def shown_variables(self) -> dict[str, Variable]:
+        return {name: each for name, each in self.variables.items() if name not in self.internal}
 
 
 @dataclass(frozen=True, eq=False)
@@ -384,8 +389,8 @@ class Spec:
     @cached_property
     def launch_variables(self) -> dict[str, Variable]:
         """The variables that a launch may give."""
-        variables = self.root.variables
-        return variables if self.inputs is None else {name: variables[name] for name in self.inputs}
+        names = self.root.shown_variables if self.inputs is None else self.inputs
+        return {name: self.root.variables[name] for name in names}
 
     starts: tuple[Start, ...] = ()  # wf:launchOn
 

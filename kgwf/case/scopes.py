@@ -88,6 +88,8 @@ def copied_inputs(case: Case, activity: Activity) -> dict[str, Value]:
         seen = defaults(task.variables) | dict(around) if task.variables else around
         return {name: seen[name] for name in task.inputs if name in seen} | activity.data
     inputs = dict(around)
+    for name in case.layout.net_of[task].internal:
+        inputs.pop(name, None)
     source = task.for_each.source if task.for_each else None
     if (
         source

@@ -38,7 +38,7 @@ def variable_view(name: str, variable: model.Variable | None) -> views.Variable:
 def workflow_view(
     spec: model.Spec, current: bool, warnings: Iterable[object] = ()
 ) -> views.Workflow:
-    variables = [variable_view(name, variable) for name, variable in spec.root.variables.items()]
+    variables = [variable_view(name, each) for name, each in spec.root.shown_variables.items()]
     inputs = [each for each in variables if each.name in spec.launch_variables]
     notes = [str(warning) for warning in warnings]
     tasks = sorted({name for net in spec.nets.values() for name in net.tasks})
@@ -58,7 +58,8 @@ def workflow_view(
 
 def input_views(net: model.Net, task: model.Task) -> list[views.Variable]:
     declared = net.variables | task.variables
-    names = [*(declared if task.inputs is None else task.inputs), *task.computed_inputs]
+    copied = net.shown_variables | task.variables if task.inputs is None else task.inputs
+    names = [*copied, *task.computed_inputs]
     names += task.for_each.names if task.for_each else ()
     return [variable_view(name, declared.get(name)) for name in dict.fromkeys(names)]
 
@@ -132,7 +133,7 @@ def incident_view(case: Case, incident: Part) -> views.Incident:
 
 
 def case_view(case: Case) -> views.Case:
-    root = case.root
+    root, net = case.root, case.spec.root
     marking = {
         f"{scope.path}/{place}" if scope.path else place: count
         for scope in case.activities.values()
@@ -144,7 +145,7 @@ def case_view(case: Case) -> views.Case:
         version=case.spec.version,
         status=parts.word(case.status),
         key=root.facts.get("launchKey"),
-        data=_data(root.data, case.spec.root.variables),
+        data=_data({n: v for n, v in root.data.items() if n not in net.internal}, net.variables),
         marking=marking,
         incidents=[incident_view(case, incident) for incident in case.incidents.values()],
         steps=case.steps,

@@ -171,6 +171,7 @@ def _net(
         label=net.label,
         undeclared=view.any_name,
         nullable=view.nullable,
+        internal=frozenset(workflow.read("internal", as_text)),
         endless=layout.endless,
         wording=net.wording,
         diagram=net.get("diagram", _as_diagram),

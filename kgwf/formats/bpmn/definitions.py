@@ -50,6 +50,7 @@ def read_bpmn(path: str | PathLike[str]) -> Source:
 
 def _workflow(document: Document, process: Element) -> Net:
     vendors.report_unread(document, process)
+    earlier = set(document.internal)  # of the file's other processes
     net = Scope(document, process).translate()
     named = events.node_for(process)
     pools = document.root.all("collaboration/participant")
@@ -59,7 +60,8 @@ def _workflow(document: Document, process: Element) -> Net:
     net.terms = [*named.terms, *net.terms, *diagram(document.root, process)]
     if any(node.undo for _, nodes in within(net) for node in nodes):
         net.terms.append(("nestedUndo", True))
-    _keep_from_calls(net)
+    net.terms += [("internal", name) for name in sorted(document.internal - earlier)]
+    _keep_trigger_from_calls(net)
     used = {node.element for _, nodes in within(net) for node in nodes}
     for element in _unused(document, process, used):
         document.warn(element, _why_unused(document, element, used))
@@ -69,20 +71,14 @@ def _workflow(document: Document, process: Element) -> Net:
     return net
 
 
-def _keep_from_calls(workflow: Net) -> None:
-    """Keep the variables that kgwf adds from called processes, which get copies and return them.
-
-    Otherwise a call would set a counter back, or begin at the start event of its caller's trigger.
-    """
-    nets = dict(within(workflow))
-    said = [(t, dict(each)) for net in nets for t, each in net.terms if isinstance(each, list)]
-    declared = (str(each["name"]) for term, each in said if term == "variable")
-    kept = {name: "0" for name in declared if name.startswith(("count_", "settled_"))}
-    if any(term == "launchOn" and "into" in each for term, each in said):
-        kept[starts.TRIGGER] = '""'
-    for call in (node for nodes in nets.values() for node in nodes if node.has("calls")):
-        for name in sorted(kept.keys() - mappings.input_names(call.terms)):
-            call.terms.append(("input", [("name", name), ("value", kept[name])]))
+def _keep_trigger_from_calls(workflow: Net) -> None:
+    """Let no called process begin at the start event of its caller's trigger."""
+    starting = (each for term, each in workflow.terms if term == "launchOn")
+    if not any(isinstance(each, list) and "into" in dict(each) for each in starting):
+        return
+    for node in (node for _, nodes in within(workflow) for node in nodes):
+        if node.has("calls") and starts.TRIGGER not in mappings.input_names(node.terms):
+            node.terms.append(("input", [("name", starts.TRIGGER), ("value", '""')]))
 
 
 def _senders(document: Document, workflow: Net) -> Iterator[Net]:

@@ -119,6 +119,7 @@ class Document:
         self.problems: list[Problem] = []
         self.by_id: dict[str, Element] = {}
         self.vendors: set[str] = set()
+        self.internal: set[str] = set()  # the variables that the translation has added
         elements = list(self._walk(root))
         for element in elements:
             if id := get(element, "id"):

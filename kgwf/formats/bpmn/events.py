@@ -1,6 +1,5 @@
 """Translates what events wait for, and what they throw."""
 
-import re
 from collections.abc import Iterable
 
 from pyoxigraph import NamedNode
@@ -14,6 +13,7 @@ from kgwf.formats.bpmn.document import (
     label_of,
     own,
     text,
+    variable,
 )
 from kgwf.formats.bpmn.nets import Exit, Net, Node, around
 from kgwf.formats.description import Description, Term
@@ -115,12 +115,12 @@ def listen(
     if not again or times == 1:
         return
     if times:
-        count = counter_name("count", node)
+        count = own_variable(document, "count", node)
         variables.append(counter(count))
-        node.terms.append(("set", [("name", count), ("value", f"?{count} + 1")]))
+        node.terms.append(("set", [("name", count), ("value", f"{variable(count)} + 1")]))
         node.split = "OR"
         node.exits = node.exits or [Exit(None)]
-        node.exits.append(Exit(node, [("when", f"?{count} < {times}")]))
+        node.exits.append(Exit(node, [("when", f"{variable(count)} < {times}")]))
     elif test := next((value for term, value in node.terms if term == "until"), None):
         # A condition triggers when it comes to hold, so it must first have ceased to.
         ceased: Description = [("optional", True), ("until", f"!{test}")]
@@ -149,8 +149,10 @@ def needs_all(document: Document, event: Element) -> bool:
     return flag(event, "parallelMultiple") and len(definitions(document, event)) > 1
 
 
-def counter_name(purpose: str, node: Node) -> str:
-    return f"{purpose}_" + re.sub(r"\W", "_", node.name, flags=re.ASCII)
+def own_variable(document: Document, purpose: str, node: Node) -> str:
+    """Name a variable that only the translation needs, apart from any name that a model uses."""
+    document.internal.add(name := f"kgwf.{purpose}.{node.name}")
+    return name
 
 
 def counter(name: str) -> tuple[str, Description]:

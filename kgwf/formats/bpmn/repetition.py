@@ -79,7 +79,7 @@ def _instances(document: Document, element: Element, marker: Element, work: Node
         if not is_own and (work.subnet or (zeebe and not work.has("calls"))):
             work.terms.append(("input", [("name", local[1]), ("value", f"?{local[1]}")]))
     if settled:
-        each.append(("completeWhen", f"?{settled} > 0"))
+        each.append(("completeWhen", f"{variable(settled)} > 0"))
     elif done:
         each.append(("completeWhen", done.text))
         each += [("counters", True)] if done.variables & COUNTERS.keys() else []
@@ -125,7 +125,7 @@ def _settled(
             "the instance put its part of the answer in a variable",
         )
         return ""
-    name = events.counter_name("settled", work)
+    name = events.own_variable(document, "settled", work)
     noted: Description = [("set", [("name", name), ("when", done.text), ("value", "1")])]
     work.then(Node(f"{work.name}.asked", terms=noted))
     return name

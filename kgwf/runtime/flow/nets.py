@@ -191,7 +191,8 @@ def _end(step: Step, scope: Activity) -> None:
     values, outputs = scopes.visible(step.case, scope), {}
     try:
         task = scope.task
-        returned = [n for n in values if not scopes.is_passed(task, n)] if task.returns_all else ()
+        public = (n for n in values if n not in net.internal)
+        returned = [n for n in public if not scopes.is_passed(task, n)] if task.returns_all else ()
         for name in returned or task.outputs:
             if name in values:
                 with data.explained(f"the output '{name}'"):

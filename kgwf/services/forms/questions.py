@@ -157,7 +157,8 @@ def of_incident(core: Core, incident_id: str) -> Form:
         net, own = scope.net or case.spec.root, activity.task.variables if on_task else {}
         values = {n: v for n, v in scopes.visible(case, scope).items() if n not in own}
         values |= scopes.defaults(own) | {n: v for n, v in activity.data.items() if n in own}
-    questions = [_of_net(net, v, values.get(name)) for name, v in (net.variables | own).items()]
+    asked = net.shown_variables | own
+    questions = [_of_net(net, v, values.get(name)) for name, v in asked.items()]
     for each in questions:
         each.hint.required &= each.name not in own
     watched = {q.name: q.value for q in questions if q.value is not None}
