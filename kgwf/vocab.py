@@ -16,6 +16,7 @@ GIVEN = "https://w3id.org/kgwf/given#"  # on an event: the value that the comman
 SET = "https://w3id.org/kgwf/set#"  # on an event: the value that the workflow computed
 # Of relative IRIs. A file's own address would make its version depend on where it lies.
 BASE = "https://w3id.org/kgwf/local/"
+BPMN = "https://w3id.org/kgwf/bpmn/"  # + process: the nodes that a BPMN file is translated into
 XQUERY = WF + "XQuery"  # the datatype of an expression in that language
 
 # Known to every query and expression without a PREFIX line.

@@ -14,9 +14,7 @@ from kgwf.formats.bpmn.scopes import Scope, flow_nodes
 from kgwf.formats.description import Description
 from kgwf.formats.xml import Element, read_xml, reading
 from kgwf.spec.source import Source
-from kgwf.vocab import PREFIXES, SH, segment
-
-_BASE = "https://w3id.org/kgwf/bpmn/"
+from kgwf.vocab import BPMN, PREFIXES, SH, segment
 
 
 def read_bpmn(path: str | PathLike[str]) -> Source:
@@ -38,7 +36,7 @@ def read_bpmn(path: str | PathLike[str]) -> Source:
     workflows += [sender for workflow in workflows for sender in _senders(document, workflow)]
     _raise_errors(document, path)
     for number, workflow in enumerate(workflows, 1):
-        namespace = f"{_BASE}{segment(workflow.name)}#"
+        namespace = f"{BPMN}{segment(workflow.name)}#"
         source.prefixes["" if number == 1 else f"p{number}"] = namespace
         source.triples += Writer(namespace).write(workflow)
     if flow := root.find("collaboration/messageFlow"):

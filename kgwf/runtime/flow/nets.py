@@ -16,7 +16,7 @@ from kgwf.runtime.flow import cancelling, routing
 from kgwf.runtime.flow.cancelling import cancel, remove_tokens
 from kgwf.runtime.flow.completing import complete
 from kgwf.runtime.flow.firing import fire, runs_away
-from kgwf.runtime.flow.joins import blocked_joins, busy_tasks
+from kgwf.runtime.flow.joins import busy_tasks, deadlock
 from kgwf.runtime.flow.starting import enable
 from kgwf.runtime.incidents import close_incident, open_incident
 from kgwf.runtime.step import PostponedError, Step
@@ -165,9 +165,7 @@ def _report_deadlock(step: Step, scope: Activity) -> None:
     if scope.by_task and incident:
         close_incident(step, incident, "the net moves again")
     elif not scope.by_task and not incident:
-        joins = "; ".join(reason for _, reason in blocked_joins(scope)) or "no token is left"
-        reason = f"the net '{scope.running_net.name}' is deadlocked: {joins}."
-        open_incident(step, scope, "deadlock", "net", reason)
+        open_incident(step, scope, "deadlock", "net", deadlock(scope))
 
 
 def _end(step: Step, scope: Activity) -> None:
