@@ -210,7 +210,7 @@ EventFacts = dict[EventFact, Any]
 PartFacts = dict[PartFact, Any]
 
 # A key of `Event.details` in the API.
-Detail = EventFact | Literal["unverified"]
+Detail = EventFact | Literal["nulls", "unverified"]
 # What parts are found by across cases, and what kept messages are found by.
 IndexedFact = PartFact | Literal["keptFor"]
 # What a running net notes about one of its tasks.

@@ -10,7 +10,7 @@ from kgwf.case.events import Event, event_lines
 from kgwf.case.parts import short
 from kgwf.case.state import Case
 from kgwf.names import Detail, EventType
-from kgwf.values import Iri, to_python
+from kgwf.values import NULL, Iri, to_python
 from kgwf.vocab import STEP, WF, XSD
 
 ActorNames = Callable[[Iri], str]
@@ -175,6 +175,9 @@ def event_view(event: Event, case: str, step: int, names: ActorNames) -> views.E
     }
     if "via" in details:
         details["via"] = names(event.facts["via"])
+    written = sorted({**event.given, **event.set}.items())
+    if nulls := [name for name, value in written if value is NULL]:  # None also stands for unset
+        details["nulls"] = nulls
     item = short(event.subject)
     return views.Event(
         event.id,
@@ -185,6 +188,6 @@ def event_view(event: Event, case: str, step: int, names: ActorNames) -> views.E
         None if item == case else item,
         event.task.name if event.task else None,
         names(event.facts["actor"]) if "actor" in event.facts else None,
-        {name: to_python(value) for name, value in sorted({**event.given, **event.set}.items())},
+        {name: to_python(value) for name, value in written},
         details,
     )

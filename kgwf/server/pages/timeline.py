@@ -43,6 +43,7 @@ class Line:
     why: str
     data: dict[str, Any]
     trouble: bool
+    unset: list[str]
 
 
 @dataclass
@@ -95,7 +96,9 @@ def _line(event: Event, labels: Mapping[str, str]) -> Line:
     trouble = event.type in ("IncidentOpened", "TaskFailed") or "unverified" in event.details
     if "unverified" in event.details:
         what += " (unverified)"
-    return Line(labels.get(event.task or "", event.task), what, why, event.data, trouble)
+    nulls = event.details.get("nulls", ())
+    unset = [name for name, value in event.data.items() if value is None and name not in nulls]
+    return Line(labels.get(event.task or "", event.task), what, why, event.data, trouble, unset)
 
 
 def _names(iris: str | list[str]) -> str:
