@@ -26,6 +26,9 @@ class Assignment:
         self.variables = frozenset[str]().union(
             *(getattr(each, "variables", ()) for each in (expression, when))
         )
+        self.wanted = frozenset[str]().union(
+            *(getattr(each, "wanted", ()) for each in (expression, when))
+        )
 
     def evaluate(self, values: Mapping[str, Value], world: World) -> Value | None:
         present = values.get(self._target)

@@ -46,6 +46,7 @@ class Parser(Cursor):
         self._declared = declared
         self._known = declared if nullable else None
         self.variables: set[str] = set()
+        self.keys: set[str] = set()  # names in FEEL's filters, which may be variables too
         self.pattern_variables: set[str] = set()
         self.timers: set[str] = set()
         self.copies: dict[Node, str] = {}  # the nodes that only read a variable
@@ -237,7 +238,8 @@ class Parser(Cursor):
             term = dialects.translate(language, text)
         except dialects.UntranslatableError as error:
             raise Fault(token.start, f"{token.text} cannot take this text: {error}") from None
-        self.variables |= term.variables
+        self.variables |= term.variables - term.keys
+        self.keys |= term.keys
         node, self.nullable[node] = dialects.nodes_of(term, excerpt(text), self._known)
         return node
 

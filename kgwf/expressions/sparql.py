@@ -20,7 +20,8 @@ from kgwf.values.datatypes import canonical
 class SparqlExpression:
     """A compiled SPARQL expression.
 
-    `variables` must be declared for it, and `timers` must be tasks with a timer.
+    `variables` must be declared for it, and `timers` must be tasks with a timer. `wanted` are
+    the variables without those that seem to be keys in a filter of FEEL.
     `pattern_variables` are all the names in its EXISTS patterns, and `prefixes` those it uses.
     """
 
@@ -31,7 +32,8 @@ class SparqlExpression:
         self.forms = parser.forms
         self._guard = nodes.boolean(self.root, excerpt(text))
         self.copied = parser.copies.get(self.root)  # the variable, if that is all of it
-        self.variables = frozenset(parser.variables)
+        self.variables = frozenset(parser.variables | parser.keys)
+        self.wanted = frozenset(parser.variables)
         self.pattern_variables = frozenset(parser.pattern_variables)
         self.prefixes = frozenset(parser.prefixes)
         self.timers = frozenset(parser.timers)

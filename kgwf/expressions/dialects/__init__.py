@@ -45,7 +45,8 @@ def nodes_of(term: Term, source: str, known: Collection[str] | None) -> tuple[No
 
     def required(values: Values, world: World) -> Value:
         if (value := nullable(values, world)) is None:
-            unset = sorted(name for name in term.variables if unless_null(values.get(name)) is None)
+            read = term.variables - term.keys
+            unset = sorted(name for name in read if unless_null(values.get(name)) is None)
             hint = f" Not set: {', '.join(unset):.200}." if unset else ""
             raise ExpressionError(f"{source}: the result is null.{hint}")
         return value

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from decimal import Decimal
 from functools import partial
 from typing import Any
@@ -41,11 +42,15 @@ def read(text: str) -> Term:
 
 
 class _Feel(Reader):
+    _compared_with: frozenset[str] = frozenset()  # on the right of the present filter's comparisons
+
     def expression(self, least: int = 0) -> Term:
         with self.deeper():
             left = self._unary()
             while _BINDING.get(sign := self.next.text, -1) >= least:
-                left = self._operation(sign, left)
+                before, left = left.variables, self._operation(sign, left)
+                if before and _BINDING[sign] == _BINDING["="]:
+                    self._compared_with |= left.variables - before
             return left
 
     def _operation(self, sign: str, left: Term) -> Term:
@@ -125,12 +130,20 @@ class _Feel(Reader):
             if self.accept("."):
                 owner = term(partial(rules.path, owner, self._property()), owner)
             elif self._opens_filter():
-                test = self.expression()
-                self.expect("]")
-                inner = term(test.run, test, binds=["item"])
-                owner = term(partial(rules.filtered, owner, test), owner, inner)
+                owner = self._filter(owner)
             else:
                 return owner
+
+    def _filter(self, owner: Term) -> Term:
+        """Read a filter. Only the data can tell a key from a variable, so `keys` go by custom."""
+        outer, self._compared_with = self._compared_with, frozenset()
+        test = self.expression()
+        self.expect("]")
+        inner = term(test.run, test, binds=["item"])
+        if "item" not in test.variables and not test.name:  # a name alone may be a position
+            inner = replace(inner, keys=inner.keys | inner.variables - self._compared_with)
+        self._compared_with |= outer
+        return term(partial(rules.filtered, owner, test), owner, inner)
 
     def _opens_filter(self) -> bool:
         """Take the next [ unless it closes a range, as in [1..5[."""

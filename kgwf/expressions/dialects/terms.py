@@ -78,6 +78,7 @@ class Term:
     nullable: "Term | None" = None  # of a variable: its reading where unset means null
     name: str | None = None  # of a variable
     literal: Any = None  # of a constant
+    keys: frozenset[str] = frozenset()  # those of `variables` that seem to be keys in a filter
 
 
 def too_deep() -> UntranslatableError:
@@ -89,7 +90,8 @@ def term(run: Callable[[Scope], Any], *parts: Term, binds: Collection[str] = ())
     if depth > limits.DIALECT_DEPTH:
         raise too_deep()
     variables = frozenset(name for part in parts for name in part.variables if name not in binds)
-    return Term(run, variables, depth, 1 + sum(part.size for part in parts))
+    keys = variables.difference(*(part.variables - part.keys for part in parts))
+    return Term(run, variables, depth, 1 + sum(part.size for part in parts), keys=keys)
 
 
 def constant(value: Any) -> Term:

@@ -98,7 +98,7 @@ def results(document: Document, element: Element, asked: list[str]) -> list[str]
     for source in (get(each, "source") for each in _mapped(element, "output")):
         with suppress(UntranslatableError):  # which is reported with the mapping
             if source.startswith("="):
-                read |= document.translate(expressions.value, source[1:], "feel").variables
+                read |= document.translate(expressions.value, source[1:], "feel").wanted
     return sorted(read - targets)
 
 

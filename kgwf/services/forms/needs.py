@@ -62,7 +62,7 @@ def open_names(spec: Spec) -> list[str]:
 
 
 def _names(expressions: Iterable[object]) -> set[str]:
-    return {name for each in expressions for name in getattr(each, "variables", ())}
+    return {name for each in expressions for name in getattr(each, "wanted", ())}
 
 
 def _reads(expression: Expression | None, name: str) -> bool:

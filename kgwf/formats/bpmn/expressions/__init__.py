@@ -39,6 +39,11 @@ class Translation:
     variables: frozenset[str]
     when: str = ""  # of a script's assignment that is made only if this holds
 
+    @property
+    def wanted(self) -> frozenset[str]:
+        """The variables to ask someone for."""
+        return compile_expression(self.text).wanted
+
 
 def language_of(declared: str) -> Language | None:
     """Return the language that an attribute such as `scriptFormat` names, if it is not blank."""
