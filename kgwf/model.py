@@ -385,6 +385,7 @@ class Spec:
     rules: dict[str, str] = field(default_factory=dict)
     prefixes: dict[str, str] = field(default_factory=dict)  # those that its expressions use
     inputs: tuple[str, ...] | None = None  # wf:input: what a launch may give; None: any variable
+    shape: str | None = None  # wf:shape, for its launch form, written as that of a task
 
     @cached_property
     def launch_variables(self) -> dict[str, Variable]:

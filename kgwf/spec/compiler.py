@@ -18,6 +18,7 @@ from kgwf.spec.people import note_performers, recruits_of, with_people
 from kgwf.spec.policies import check_policies, with_checks
 from kgwf.spec.rules import rules_of
 from kgwf.spec.starts import starts_of
+from kgwf.spec.task_shapes import launch_shape_of
 from kgwf.spec.variables import View, declared_prefixes, variables_of
 from kgwf.spec.waiting import as_period, with_waiting
 from kgwf.vocab import SPEC
@@ -68,6 +69,7 @@ def compile_workflow(workflow: Node, version: str) -> Compiled:
         rules_of(workflow),
         {name: view.prefixes[name] for name in sorted(view.used_prefixes)},
         inputs_of(workflow, variables[workflow]),
+        launch_shape_of(workflow, replace(view, variables=variables[workflow])),
     )
     if starts := starts_of(workflow, spec, view):
         prefixes = {name: view.prefixes[name] for name in sorted(view.used_prefixes)}

@@ -61,6 +61,20 @@ def shape_of(task: Node, view: View) -> str | None:
     return text
 
 
+def launch_shape_of(workflow: Node, view: View) -> str | None:
+    """Return a workflow's wf:shape, which must not seem to refuse anything."""
+    shape = workflow.part("shape")
+    for part in _parts(shape) if shape else ():
+        severities = part.properties.get(SH + "severity", ())
+        in_forms = any(isinstance(each, Node) and each.wf == "InForms" for each in severities)
+        if SH + "path" in part.properties and not in_forms:
+            workflow.refuse(
+                "a workflow's wf:shape only shapes its launch form; give each of its properties "
+                "`sh:severity wf:InForms`"
+            )
+    return shape_of(workflow, view)
+
+
 def _first_step(path: Node) -> str:
     """Give the IRI that a sequence path begins with, if it begins with one."""
     steps = path.properties.get(RDF + "first", ())

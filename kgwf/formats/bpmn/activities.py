@@ -46,7 +46,7 @@ def work_of(document: Document, element: Element, lane: str, asked: list[str]) -
     results = [result, *(get(each, "resultVariable") for each in extensions(element))]
     names = [*mappings.form_fields(element), *filter(None, results)]
     names += mappings.results(document, element, asked)
-    node.terms += forms.shape(element)
+    node.terms += forms.shape(document, element)
     node.terms += [("output", name) for name in dict.fromkeys(names)]
     return node
 

@@ -1,17 +1,18 @@
-"""Translates the form fields of Camunda 7 and Flowable into a shape for the item's form.
+"""Translates the form fields of Camunda 7 and Flowable into the shape of a form.
 
-Those engines check a form, and not a completion by other means, so the shape is `wf:InForms`.
+Those engines check a form, and not what comes by other means, so the shape is `wf:InForms`.
 """
 
 import re
 
 from pyoxigraph import NamedNode
 
-from kgwf.formats.bpmn.document import get, is_expression
+from kgwf.formats.bpmn.document import Document, extension, get, is_expression
 from kgwf.formats.bpmn.mappings import form_fields
 from kgwf.formats.bpmn.nets import NOTHING
 from kgwf.formats.description import Description, Term, wf
 from kgwf.formats.xml import Element
+from kgwf.text import brief
 from kgwf.vocab import RDF, SH, VAR, XSD, segment
 
 _TYPES = {"boolean": "boolean", "string": "string", "enum": "string"}
@@ -19,10 +20,42 @@ _TYPES |= {"long": "integer", "double": "double"}
 _MOST_CHOICES = 250  # a longer list is nested too deep to write, and is typed instead
 
 
-def shape(element: Element) -> Description:
-    fields = enumerate(form_fields(element).items(), 1)
-    said: Description = [(SH + "property", _field(n, name, each)) for n, (name, each) in fields]
-    return [("shape", said)] if said and element.tag == "userTask" else []
+def shape(document: Document, element: Element) -> Description:
+    """Return the shape of a user task's form, or for a start event that of the launch form."""
+    fields = form_fields(element)
+    if not fields or element.tag not in ("userTask", "startEvent"):
+        return []
+    if key := get(extension(element, "formData"), "businessKey"):
+        document.warn(element, f"its field {brief(key)} sets no key; give that as the launch key")
+    said: Description = []
+    for order, (name, field) in enumerate(fields.items(), 1):
+        said.append((SH + "property", _field(order, name, field)))
+        if unapplied := _unapplied(field):
+            document.warn(
+                element,
+                f"its field {brief(name)} is asked for without its {', '.join(unapplied)}; if that "
+                "matters, let a gateway or a task after it see to that",
+            )
+    return [("shape", said)]
+
+
+def no_form(document: Document, event: Element) -> None:
+    """Warn of the fields of a start event that the launch form does not stand for."""
+    if form_fields(event):
+        document.warn(
+            event,
+            "its form fields give only their defaults, as it is not the one event at which a "
+            "launch by hand begins; put them on a user task after it",
+        )
+
+
+def _unapplied(field: Element) -> list[str]:
+    rules = (get(each, "name") for each in field.all("validation/constraint"))
+    found = [f"constraint {brief(rule)}" for rule in rules if rule != "required"]
+    if (type := get(field, "type")) and type not in _TYPES:
+        found.append(f"type {brief(type)}")
+    found += [f'{name}="false"' for name in ("readable", "writable") if get(field, name) == "false"]
+    return found + ["expression"] * bool(get(field, "expression"))
 
 
 def _field(order: int, name: str, field: Element) -> Description:

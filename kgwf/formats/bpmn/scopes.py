@@ -8,6 +8,7 @@ from kgwf.formats.bpmn import (
     compensation,
     event_sub_processes,
     events,
+    forms,
     mappings,
     races,
     scripts,
@@ -168,6 +169,8 @@ class Scope:
                 document.refuse(element, "it waits for all of its events; use a parallel gateway")
         elif tag in ("startEvent", "boundaryEvent"):
             node.terms += mappings.outputs(document, element) + staffing.initiator(element)
+            if tag == "startEvent" and self._outer:
+                forms.no_form(document, element)
             if tag == "startEvent" and self._handles_event:  # the event itself is in the outer net
                 node = Node(f"{node.name}.begun")
             elif tag == "startEvent" and self._outer and self._kinds(element):
@@ -261,7 +264,7 @@ class Scope:
         for target in [get(flow, "targetRef") for flow in flows]:
             flows += self._flows[target] if self.elements[target].tag in _GATES else []
         known = (self._conditions[flow] for flow in flows if flow in self._conditions)
-        return sorted({name for condition in known for name in condition.variables})
+        return sorted({name for condition in known for name in condition.wanted})
 
     def _connect(self, element: Element, node: Node) -> None:
         flows = self._flows[get(element, "id")]

@@ -1,6 +1,6 @@
 """Translates the start events of a process: what launches it, and where each launch begins."""
 
-from kgwf.formats.bpmn import events, messages, timers
+from kgwf.formats.bpmn import events, forms, messages, timers
 from kgwf.formats.bpmn.document import Document, label_of, text
 from kgwf.formats.bpmn.nets import Exit, Net, Node
 from kgwf.formats.description import Description
@@ -32,6 +32,11 @@ def entry(document: Document, net: Net, starts: list[tuple[Element, Node]]) -> N
             elif ("launchOn", trigger + into) not in net.terms:
                 net.terms.append(("launchOn", trigger + into))
     by_hand = _one_of(net, plain or starts)
+    for event, start in starts:
+        if start is by_hand:
+            net.terms += forms.shape(document, event)
+        else:
+            forms.no_form(document, event)
     if not (into and triggers):
         return by_hand
     guards = {f'COALESCE(?{TRIGGER}, "") = {text(t)}': node for t, node in triggers.items()}

@@ -126,11 +126,12 @@ def _open_type(hint: Hint) -> str:
     return TYPES[hint.datatype] if hint.datatype in _OPEN_TYPES else ANY
 
 
-def _of_net(net: Net, variable: Variable, value: Any) -> Question:
+def _of_net(net: Net, variable: Variable, value: Any, own: Hint | None = None) -> Question:
     """Ask for a variable outside any task. Its class is the one that the tasks' shapes agree on."""
     shaped = (hints(task.shape).get(variable.name) for task in net.tasks.values() if task.shape)
     kinds = {hint.kind for hint in shaped if hint and hint.kind}
-    hint = Hint(required=variable.required, kind=kinds.pop() if len(kinds) == 1 else None)
+    own, agreed = own or Hint(), kinds.pop() if len(kinds) == 1 else None
+    hint = replace(own, required=own.required or variable.required, kind=own.kind or agreed)
     return question(variable.name, variable, to_python(value), hint)
 
 
@@ -138,13 +139,19 @@ def of_launch(core: Core, workflow: str) -> Form:
     """Ask for a workflow's inputs."""
     with core.reading():
         spec = core.specs.named(workflow)
-    net, inputs = spec.root, spec.launch_variables
-    questions = [_of_net(net, v, v.default) for name, v in net.variables.items() if name in inputs]
+    net, hinted = spec.root, hints(spec.shape)
+    questions = [
+        _of_net(net, v, v.default, hinted.get(n)) for n, v in spec.launch_variables.items()
+    ]
     for each in questions:
         each.hint.required |= each.type == "boolean" and is_needed(net, None, each.name)
     if is_open := net.undeclared and spec.inputs is None:
-        questions += [Question(name, ANY, Hint()) for name in open_names(spec)]
-    return Form(questions, net.wording, open=is_open)
+        undeclared = (name for name in (*hinted, *open_names(spec)) if name not in net.variables)
+        for name in dict.fromkeys(undeclared):
+            hint = hinted.get(name) or Hint()
+            proposed = hint.default is not None
+            questions.append(Question(name, _open_type(hint), hint, hint.default, proposed))
+    return Form(_in_order(questions), net.wording, open=is_open)
 
 
 def of_incident(core: Core, incident_id: str) -> Form:
