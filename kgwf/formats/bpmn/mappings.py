@@ -27,7 +27,7 @@ TYPES = {
 }
 _ONE_VARIABLE = re.compile(r"[$#]\{\s*([A-Za-z_]\w*)\s*\}", re.ASCII)
 
-_ONE_PATH = re.compile(r'\?(\w+)|wf:feel\("(\w+)(?:\.\w+)*"\)', re.ASCII)  # when translated
+ONE_PATH = re.compile(r'\?(\w+)|wf:feel\("(\w+)(?:\.\w+)*"\)', re.ASCII)  # when translated
 
 
 def form_fields(element: Element) -> dict[str, Element]:
@@ -135,7 +135,7 @@ def _zeebe(document: Document, element: Element, tag: str) -> _Found:
     reads: dict[str, frozenset[str]] = {}
     for each in _mapped(element, tag):
         target, source = get(each, "target"), get(each, "source")
-        source = source[1:] if source.startswith("=") else _quoted(source)
+        source = source[1:] if source.startswith("=") else _quoted(source) if source else "null"
         *path, last = keys = target.split(".", 16)
         if not all(keys) or not (known := _translated(document, element, target, source, "feel")):
             continue
@@ -195,13 +195,17 @@ def _parameter(document: Document, element: Element, name: str, holder: Element)
     if script := holder.find("script"):
         return _computed(document, element, name, script.text, get(script, "scriptFormat"))
     if not (inner := holder.find("list") or holder.find("map")):
-        return value(document, element, name, holder.text.strip())
+        return value(document, element, name, holder.text.strip() or "${null}")
     values = [_parameter(document, element, name, each) or "" for each in inner.children]
     if not all(values):
         return None
+    # An expression that gives null is an error to wf:list and wf:object, which would lose the rest.
+    values = [v if v.startswith('"') else f'COALESCE({v}, "null"^^rdf:JSON)' for v in values]
     if inner.tag == "list":
         return f"wf:list({', '.join(values)})"
-    return as_object({get(e, "key"): v for e, v in zip(inner.children, values, strict=True)})
+    keys = [value(document, element, name, get(each, "key")) for each in inner.children]
+    pairs = (f"{key}, {member}" for key, member in dict(zip(keys, values, strict=True)).items())
+    return f"wf:object({', '.join(pairs)})" if all(keys) else None
 
 
 def value(document: Document, element: Element, name: str, source: str) -> str | None:
@@ -251,7 +255,7 @@ def _assignments(
     for name, (rank, source) in found.items():
         each: Description = [("name", name), ("value", source)]
         each += [("order", rank)] * ordered + [("optional", True)] * _may_fail(source)
-        if name in kept and (path := _ONE_PATH.fullmatch(source)) and source != variable(name):
+        if name in kept and (path := ONE_PATH.fullmatch(source)) and source != variable(name):
             exists = f"${{execution.hasVariable('{path[1] or path[2]}')}}"
             each += [("when", f'wf:juel("{exists}") || !BOUND({variable(name)})')] * bool(
                 _reads(source)

@@ -10,7 +10,6 @@ from kgwf.formats.description import Description
 from kgwf.formats.xml import Element
 from kgwf.model import COUNTERS
 
-_PLAIN = re.compile(r'(?:\?|wf:feel\(")(\w+)(?:"\))?', re.ASCII)  # only reads a variable
 _NO_RULE = "its marker does not say how often it runs, so it runs once; give it {}"
 
 
@@ -74,10 +73,11 @@ def _instances(document: Document, element: Element, marker: Element, work: Node
     each += [("sequential", True)] if flag(marker, "isSequential") else []
     if name != counter:
         each.append(("offset" if from_zero else "position", counter))
-    if result and (local := _PLAIN.fullmatch(result)):
-        is_own = local[1] in (name, "loopCounter") or _maps(work, local[1])
+    if path := mappings.ONE_PATH.fullmatch(result):  # its variable is each instance's own
+        local = path[1] or path[2]
+        is_own = local in (name, "loopCounter") or _maps(work, local)
         if not is_own and (work.subnet or (zeebe and not work.has("calls"))):
-            work.terms.append(("input", [("name", local[1]), ("value", f"?{local[1]}")]))
+            work.terms.append(("input", [("name", local), ("value", f"?{local}")]))
     if settled:
         each.append(("completeWhen", f"{variable(settled)} > 0"))
     elif done:

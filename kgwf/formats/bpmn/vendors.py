@@ -60,6 +60,7 @@ _KNOWN = frozenset(
     ]
 )
 _PASSING = ("in", "out", "field")  # which are not read within an event's definition
+_UNREAD_PASSING = ("local", "transient", "targetExpression")  # attributes of in and out
 _NAMED = ("message", "signal", "error", "escalation")
 # The same for the vendors' attributes.
 _KNOWN_ATTRIBUTE = re.compile(
@@ -90,6 +91,9 @@ def report_unread(document: Document, element: Element) -> None:
     unread += [
         name for part in inner for each in part.children for name in _unread_attributes(each)
     ]
+    for each in extensions(element, "in", "out"):
+        given = (name for name in _UNREAD_PASSING if get(each, name) not in ("", "false"))
+        unread += [f"{name} of {each.tag}" for name in given]
     if element.tag.endswith("Event") and not sends and mappings.inputs(document, element):
         unread.append("input mapping")
     specification = element.find("ioSpecification")

@@ -48,3 +48,20 @@ def test_form_fields_shape_the_form_and_refuse_no_completion(bench):
     assert 'sh:in ( "eco" "biz" )' in turtle
     path.with_suffix(".ttl").write_text(turtle)
     assert bench.engine.load(path.with_suffix(".ttl")).version == spec.version
+
+
+def test_what_a_calls_mappings_do_not_apply_gives_a_warning(bench):
+    passed = """<camunda:in variables="all" local="true"/><camunda:in source="a" local="false"
+      targetExpression="${n}"/><camunda:out source="a" target="b" transient="true"/>"""
+    path = model(bench, el("callActivity", "call", extended(passed), calledElement="q"))
+    said = "\n".join(bench.engine.load(path).warnings)
+    for words in ("local of in", "targetExpression of in", "transient of out"):
+        assert said.count(f"its {words} has no effect") == 1
+
+
+def test_the_key_of_a_maps_entry_may_be_computed(bench):
+    given = """<camunda:inputOutput><camunda:inputParameter name="m"><camunda:map>
+      <camunda:entry key="${k}">1</camunda:entry><camunda:entry key="k">2</camunda:entry>
+    </camunda:map></camunda:inputParameter></camunda:inputOutput>"""
+    run = bench.launch(model(bench, el("userTask", "a", extended(given))), {"k": "x"})
+    assert item(run, "a").data["m"] == {"x": "1", "k": "2"}

@@ -183,3 +183,15 @@ def test_a_condition_in_another_file_is_refused(bench):
     guarded = el("sequenceFlow", "f", script, sourceRef="a", targetRef="b")
     with pytest.raises(SpecError, match="its condition is in another file"):
         bench.engine.load(model(bench, tasks("a b"), guarded))
+
+
+def test_each_instance_has_its_own_variable_behind_an_output_element_that_is_a_path(bench):
+    said = 'inputCollection="=[1, 2]" outputCollection="costs" outputElement="=quote.cost"'
+    marker = el(
+        "multiInstanceLoopCharacteristics", "m", extended(f"<zeebe:loopCharacteristics {said}/>")
+    )
+    run = bench.launch(model(bench, el("subProcess", "each", marker, tasks("a b"), flows("a b"))))
+    do(run, "a", quote={"cost": 5})
+    do(run, "a", quote={"cost": 7})
+    do(run, "b", "b")
+    assert run.case.data == {"costs": [5, 7]}

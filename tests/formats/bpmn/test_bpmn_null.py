@@ -60,3 +60,22 @@ def test_an_element_may_be_null(bench):
         model(bench, el("subProcess", "s", each, decision("${x > 1}"))), {"x": 5, "xs": [2, None]}
     )
     assert todo(run) == ["no", "yes"]
+
+
+def test_a_mapping_without_a_source_gives_null(bench):
+    seven = """<camunda:inputOutput><camunda:inputParameter name="a"/>
+      <camunda:inputParameter name="m"><camunda:map><camunda:entry key="k"/></camunda:map>
+      </camunda:inputParameter><camunda:inputParameter name="l"><camunda:list><camunda:value/>
+      <camunda:value>${b}</camunda:value><camunda:value>${n}</camunda:value>
+      </camunda:list></camunda:inputParameter><camunda:outputParameter name="b"/>
+    </camunda:inputOutput>"""
+    eight = '<zeebe:ioMapping><zeebe:input target="a"/></zeebe:ioMapping>'
+    body = el("userTask", "seven", extended(seven)), el("userTask", "eight", extended(eight))
+    n = {"n": None}
+    run = bench.launch(model(bench, *body, flows("seven eight")), {"a": 1, "b": 2} | n)
+    assert (
+        item(run, "seven").data == {"a": None, "b": 2, "l": [None, 2, None], "m": {"k": None}} | n
+    )
+    do(run, "seven")
+    assert item(run, "eight").data == {"a": None, "b": None} | n
+    assert run.case.data == {"a": 1, "b": None} | n
