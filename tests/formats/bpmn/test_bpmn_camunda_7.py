@@ -36,12 +36,14 @@ def test_form_fields_shape_the_form_and_refuse_no_completion(bench):
       <camunda:formField id="cabin" type="enum" defaultValue="eco">
         <camunda:value id="eco" name="Economy"/><camunda:value id="biz"/></camunda:formField>
     </camunda:formData>"""
-    path = model(bench, el("userTask", "ask", extended(fields)))
+    start = el("startEvent", "s", extended(fields))
+    path = model(bench, start, el("userTask", "ask", extended(fields)), flows("s ask"))
     spec = check_file(path, False).main
     ok, cabin = map(hints(spec.root.tasks["ask"].shape).get, ("ok", "cabin"))
     assert (ok.wording.labels, ok.required) == ({"": "Do you approve?"}, True)
     assert ok.datatype.endswith("boolean")
     assert (cabin.choices, cabin.default) == (["eco", "biz"], "eco")
+    assert hints(spec.shape) == hints(spec.root.tasks["ask"].shape)
     do(run := bench.launch(path), "ask")
     assert run.case.data == {"ok": None, "cabin": "eco"}
     turtle, _ = as_turtle(read_source(path))
