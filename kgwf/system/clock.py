@@ -1,16 +1,20 @@
 """Defines the clocks from which the engine reads the time, and how it waits on them."""
 
+import math
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from queue import Empty, SimpleQueue
+from time import monotonic
 from typing import Protocol
 
 from kgwf.errors import KgwfError
 
 # A wait doesn't follow the wall clock when that jumps, as after a machine has slept.
 _TRUSTED_SECONDS = 60
+# A signal that comes just before a wait, or to another thread, is handled only when the wait ends.
+_SIGNAL_SECONDS = 0.5
 
 
 def zoned(moment: datetime) -> datetime:
@@ -49,9 +53,12 @@ class Wake(threading.Event):
             self._rings.get()
 
     def wait(self, timeout: float | None = None) -> bool:
-        seconds = None if timeout is None else min(max(timeout, 0), threading.TIMEOUT_MAX)
-        with suppress(Empty):
-            self._rings.put(self._rings.get(timeout=seconds))
+        is_main = threading.current_thread() is threading.main_thread()
+        longest = _SIGNAL_SECONDS if is_main else threading.TIMEOUT_MAX
+        end = monotonic() + (math.inf if timeout is None else timeout)
+        while not self.is_set() and (left := end - monotonic()) > 0:
+            with suppress(Empty):
+                self._rings.put(self._rings.get(timeout=min(left, longest)))
         return self.is_set()
 
 

@@ -14,13 +14,16 @@ MINUTE = timedelta(minutes=1)
 NET = """:w a wf:Workflow ; wf:start :a .
 :a a wf:Task ; wf:handler "a" ; wf:retry [ wf:attempts 2 ] ; wf:next wf:end ."""
 WORKER = """
-import signal, sys, time
+import signal, sys, threading, time
 from kgwf import Engine
 
 with Engine(sys.argv[1]) as engine:
     @engine.handler("a")
     def handle(item):
         print(item.idempotency_key, flush=True)
+        if sys.argv[2] == "interrupts":
+            time.sleep(0.2)  # for the main thread to fall asleep
+            signal.pthread_kill(threading.get_ident(), signal.SIGINT)
         sys.stdin.readline() if sys.argv[2] == "asks" else time.sleep(600)
 
     signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -58,6 +61,14 @@ def test_the_work_of_a_dead_process_is_taken_up_again(bench, worker, ending):
     bench.engine.run()
     assert [(item.idempotency_key, item.attempt) for item in seen] == [(key, 1)]
     assert run.case.status == "completed"
+
+
+@pytest.mark.local_only(reason="its worker is a process that opens the store itself")
+def test_ctrl_c_ends_work_even_if_it_does_not_wake_the_main_thread(bench, worker):
+    bench.launch(NET)
+    process, _ = worker("interrupts")
+    assert process.wait(20) == -signal.SIGINT
+    bench.reopen()
 
 
 @pytest.mark.local_only(reason="its worker is a process that opens the store itself")
