@@ -116,7 +116,7 @@ def read_event(id: Iri, statements: Iterable[tuple[str, Value]], tasks: Mapping[
         if namespace + "#" in (GIVEN, SET):
             writes = given if namespace + "#" == GIVEN else computed
             writes[unquote(name)] = None if isinstance(value, Iri) and value == _UNSET else value
-        elif name == "chose":
+        elif name in ("chose", "renamedItem"):
             facts[name] = tuple(sorted((*facts.get(name, ()), value)))
         else:
             facts[name] = value

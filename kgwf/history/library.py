@@ -16,7 +16,7 @@ from kgwf.system import resources
 from kgwf.text import brief, suggest
 from kgwf.values.datatypes import TYPE_IRIS
 
-_TYPES = ("case", "workflow", *TYPE_IRIS)
+_TYPES = ("case", "workflow", "task", *TYPE_IRIS)
 _PARAMETER = re.compile(r"@param +[?$]?(\w+) +(\w+)(?: +(required)| *= *(\S+?))?(?::(?: +(.*))?)?")
 _ENABLED = "# The tasks that can fire now, by the firing rule on the stored markings.\n"
 

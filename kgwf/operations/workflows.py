@@ -1,5 +1,6 @@
 """Operations that load and draw workflows, and move cases between their versions."""
 
+import logging
 from collections.abc import Mapping
 from functools import partial
 from os import PathLike
@@ -25,6 +26,7 @@ from kgwf.services.loading import (
     yawl_identifier,
 )
 from kgwf.services.past import When, case_at
+from kgwf.services.replaying import work_so_far
 from kgwf.services.starts.triggers import start_views
 from kgwf.text import brief, suggest
 from kgwf.vocab import SPEC
@@ -103,18 +105,24 @@ def migrate(
             ids = [short(case) for case, node in others if core.specs(node).name == workflow]
         else:
             ids = [find_case(core, id).id for id in checked_list(cases, "`cases`")]
-    results = []
+    results, unused = [], set(renames if ids else ())
     for id in ids:
         with core.transaction(wait=False) as transaction:
             case = find_case(core, id)
             if not dry_run:
                 transaction.fire_overdue(case)
+            unused -= migration.names_in(case.spec) if unused else set()
             names = migration.with_derived(case.spec, spec, renames) if renames else {}
             reason = migration.misfit(case, spec, names)
             if not (reason or dry_run):
-                transaction.step(case, partial(migration.migrate, spec=spec, renames=names), who)
+                earlier = partial(work_so_far, transaction, case)
+                move = partial(migration.migrate, spec=spec, renames=names, earlier=earlier)
+                transaction.step(case, move, who)
             results.append(views.Migration(id, not reason, not (reason or dry_run), reason))
     core.finish()
+    for name in sorted(unused):
+        told = "`rename` had no effect on %s: no case's version has anything of that name"
+        logging.getLogger("kgwf").warning(told, brief(name))
     return results
 
 

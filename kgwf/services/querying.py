@@ -19,7 +19,7 @@ from kgwf.text import brief, suggest
 from kgwf.values import Iri, decode, from_rdflib
 from kgwf.values.datatypes import TYPE_IRIS, canonical, coerce, from_text
 from kgwf.values.user_input import read_day
-from kgwf.vocab import CASE, ENGINE_GRAPH, WF, as_stored
+from kgwf.vocab import CASE, ENGINE_GRAPH, LABEL_GRAPH, WF, as_stored
 
 # No bound value can look like this, as its line breaks are escaped.
 _NO_CASES = "VALUES ?case {\n}"
@@ -111,6 +111,8 @@ def _value(store: Store, now: datetime, parameter: Parameter | None, given: Any)
         return _case(store, given)
     if parameter.type == "workflow":
         return _workflow(store, given)
+    if parameter.type == "task":
+        return _task(store, given)
     if parameter.type == "dateTime":
         given = now if given == "now" else _midnight(given)
     type = TYPE_IRIS[parameter.type]
@@ -147,3 +149,11 @@ def _workflow(store: Store, given: Any) -> str:
     if given not in names:
         raise NotFoundError(f"no workflow is named {given!r:.80}.{suggest(str(given), names)}")
     return names[names.index(given)]
+
+
+def _task(store: Store, given: Any) -> str:
+    """Refuse a name that no version has, since no rows would look like a clean audit."""
+    names = {str(decode(quad.object)) for quad in store.match(None, WF + "name", None, LABEL_GRAPH)}
+    if not isinstance(given, str) or given not in names:
+        raise NotFoundError(f"no task is named {given!r:.80}.{suggest(str(given), names)}")
+    return str(given)

@@ -1,18 +1,19 @@
-"""Replays a stretch of a long case's history, from the checkpoint before it."""
+"""Replays a stored case: a stretch from the checkpoint before it, or all from its launch."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import count
+from itertools import chain, count
 
+from kgwf.case.earlier_work import EarlierWork, earlier_work
 from kgwf.case.events import Event, event_iri, read_event
 from kgwf.case.state import Case
 from kgwf.core import checkpoints
-from kgwf.core.core import Core
+from kgwf.core.core import Core, Transaction
 from kgwf.core.finding import find_case
 from kgwf.errors import KgwfError, StoreError
 from kgwf.history.receipts import Sealed, step_iri
-from kgwf.history.replay import NONSENSE, Record, by_subject
+from kgwf.history.replay import NONSENSE, BrokenHistoryError, Record, by_subject
 from kgwf.store import Store
 from kgwf.values import Iri
 from kgwf.vocab import CASE, STEP, WF
@@ -105,3 +106,15 @@ def from_launch(core: Core, record: Record) -> Iterator[tuple[Case, Sealed]]:
                 if core.store.match(step_iri(sealed.serial), WF + "hash", None, case.iri):
                     core.catalogue.keep(checkpoint)
         yield case, sealed
+
+
+def work_so_far(transaction: Transaction, case: Case) -> EarlierWork:
+    """Replay the stored steps of a case, and those that the transaction has added."""
+    core = transaction.core
+    added = (step.events for step in transaction.sealed if step.case == case.id)
+    try:
+        stored = (events for _, events in Record.read(core.store, case.id).steps())
+        return earlier_work(case.id, chain.from_iterable(chain(stored, added)), core.specs)
+    except NONSENSE as error:
+        why = f"its events cannot be replayed ({error!r:.200})"
+        raise BrokenHistoryError(case.id, case.steps, why) from None

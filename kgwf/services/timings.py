@@ -19,16 +19,19 @@ class Timing:
 
 
 def timings(core: Core, case_ids: Iterable[str]) -> dict[str, Timing]:
-    """Return the timing of each task that was completed in these cases, by the task's IRI."""
+    """Return the timing of each task that was completed in these cases, by its latest IRI."""
     found: dict[str, Timing] = defaultdict(Timing)
     for id in case_ids:
         with core.reading():
             record = Record.read(core.store, id)
         enabled: dict[str, tuple[str, datetime]] = {}
         started: dict[str, datetime] = {}
-        for event in (event for _, step in record.steps(leniently=True) for event in step):
+        events = [event for _, step in record.steps(leniently=True) for event in step]
+        renamed = {i: e.facts["renamedTo"] for e in events for i in e.facts.get("renamedItem", ())}
+        for event in events:
             if event.type == "TaskEnabled":
-                enabled[event.subject] = str(event.facts["task"]), event.at
+                task = renamed.get(event.subject, event.facts["task"])
+                enabled[event.subject] = str(task), event.at
             elif event.type == "TaskStarted":
                 started[event.subject] = event.at
             elif event.type == "TaskCompleted" and event.subject in enabled:

@@ -76,7 +76,7 @@ def _migrated(case: Case, root: Activity, event: Event) -> None:
     publish_all(case)
 
 
-@applies("RegionCancelled", "InstanceAdded", "KnowledgeChanged", "ConditionMet")
+@applies("RegionCancelled", "InstanceAdded", "KnowledgeChanged", "ConditionMet", "TaskRenamed")
 @applies("TaskVetoed", "TaskUnstaffed", "ExceptionRaised", "ActionRefused")
 def _noted(case: Case, activity: Activity, event: Event) -> None:
     """Change nothing. These events only record what was asked for, or what was found."""

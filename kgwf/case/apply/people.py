@@ -7,6 +7,7 @@ from kgwf.case.apply.base import applies, attach, copy
 from kgwf.case.events import Event
 from kgwf.case.parts import Activity, Part
 from kgwf.case.state import Case
+from kgwf.model import Task
 from kgwf.values import Iri
 from kgwf.vocab import ITEM
 
@@ -60,10 +61,19 @@ def record_performer(case: Case, item: Activity, event: Event) -> None:
 
 
 def _record_deed(case: Case, item: Activity, event: Event) -> None:
-    actor = event.facts["actor"]
     keeper = item.scope if item.task.remembered == "net" else case.root
-    digest = sha256(f"{keeper.id} {item.task.iri} {actor}".encode()).hexdigest()[:12]
-    deed = Part(Iri(f"{ITEM}deed-{digest}{case.id}"), keeper, item.task)
+    _keep_deed(case, keeper, item.task, event.facts["actor"], event)
+
+
+@applies("DeedRecalled")
+def _recalled(case: Case, keeper: Activity, event: Event) -> None:
+    task = case.layout.tasks[event.facts["deedOn"]]
+    _keep_deed(case, keeper, task, event.facts["performer"], event)
+
+
+def _keep_deed(case: Case, keeper: Activity, task: Task, actor: Iri, event: Event) -> None:
+    digest = sha256(f"{keeper.id} {task.iri} {actor}".encode()).hexdigest()[:12]
+    deed = Part(Iri(f"{ITEM}deed-{digest}{case.id}"), keeper, task)
     if earlier := keeper.attached.get(deed.id):
         case.remove(earlier)
     attach(case, deed, parts.DEED, event)

@@ -1,10 +1,11 @@
 """Decides whether a case fits another version of its spec, and moves it there."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache
 
 from kgwf.case import parts
+from kgwf.case.earlier_work import EarlierWork
 from kgwf.case.parts import ENABLED, Activity
 from kgwf.case.rebinding import Counterparts, own_parts
 from kgwf.case.state import Case
@@ -13,6 +14,7 @@ from kgwf.model import END, Net, Spec, Task, Variable
 from kgwf.net.choices import Splits
 from kgwf.net.steps import State, Steps
 from kgwf.runtime.commands import relistening
+from kgwf.runtime.commands.recalling import recall
 from kgwf.runtime.evaluate.addressees import address
 from kgwf.runtime.evaluate.data import JSON, fit
 from kgwf.runtime.flow import starting
@@ -178,9 +180,11 @@ def _alike(old: Task, find: Counterparts) -> bool:
     )
 
 
-def migrate(step: Step, spec: Spec, renames: Mapping[str, str]) -> None:
+def migrate(
+    step: Step, spec: Spec, renames: Mapping[str, str], earlier: Callable[[], EarlierWork]
+) -> None:
     """Move the case to another version. Items keep their ids and deadlines."""
-    case, find = step.case, Counterparts(spec, renames)
+    case, old, find = step.case, step.case.spec, Counterparts(spec, renames)
     enclosures = relistening.enclosures(case, find)
     find = find.through(case, enclosures)
     nets = {scope: scope.net for scope in _own_scopes(case)}
@@ -211,6 +215,7 @@ def migrate(step: Step, spec: Spec, renames: Mapping[str, str]) -> None:
         }
     )
     step.emit("CaseMigrated", case.root, facts)
+    recall(step, old, Counterparts(spec, renames), earlier)
     for scope in _own_scopes(case):
         relistening.listen(step, scope, nets.get(scope), find)
     for activity in list(case.activities.values()):

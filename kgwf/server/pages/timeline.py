@@ -18,11 +18,13 @@ _LINES = 12  # of a step; launching a thousand instances is one step
 _QUIET: frozenset[EventType] = frozenset(
     {
         "ActivityEnabled",
+        "DeedRecalled",
         "InstancesPlanned",
         "JoinHeld",
         "JoinReleased",
         "LeaseEnded",
         "TaskProposed",
+        "TaskRenamed",
         "TimerSet",
         "TokensAdded",
         "TokensRemoved",
