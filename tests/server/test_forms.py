@@ -188,6 +188,10 @@ def test_a_change_set_is_a_labelled_difference_and_then_in_the_history_of_its_th
     mended = form.submit("keep")
     assert "It would add no violation" in mended.text
     mended.submit("complete")
+    for step in ("", "?at=1"):  # the knowledge has moved on, and says nothing of that time
+        page = get(olga, f"/cases/{case.id}{step}").text
+        assert "− Remove Apex Label Acme" in page
+        assert "would add" not in page and "not there" not in page
     other = engine.launch("order", {"supplier": ACME})
     thing = get(olga, next(x for x in get(olga, "/things?q=apex").links if "iri=" in x))
     for words in ("Facts Type", "Label Apex", "olga ·", "− Removed Label Acme", "kim ·"):

@@ -60,9 +60,9 @@ class Reader:
         label = self.label(iri)
         return showing.words(local_name(iri)) if label == iri and " " not in iri else label
 
-    def difference(self, value: Any) -> Difference | None:
+    def difference(self, value: Any, judged: bool) -> Difference | None:
         """Spell out a value whose declaration is not at hand, if it reads as a change set."""
-        return difference(self._core, value) if _change_set(value) else None
+        return difference(self._core, value, judged=judged) if _change_set(value) else None
 
     def shown(self, value: Any) -> str:
         """Write a value as plain text."""

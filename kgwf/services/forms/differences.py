@@ -24,23 +24,28 @@ class Line(NamedTuple):
 
 @dataclass
 class Difference:
+    judged: bool  # against the knowledge as it is, which says nothing of a change in the past
     lines: list[Line] = field(default_factory=list)
     violations: list[Violation] = field(default_factory=list)  # those that it would add
     problem: str | None = None  # why it cannot be read or checked
 
 
-def difference(core: Core, value: Any) -> Difference:
+def difference(core: Core, value: Any, *, judged: bool = True) -> Difference:
     """List a change set's facts by subject and property, each removal before its replacement."""
-    found = Difference()
+    found = Difference(judged)
     try:
         remove, add = change_sets.read(coerce(value, CHANGE_SET))
         with core.reading():
-            known = core.known()
-            idle = {False: set(known.unstated(remove)), True: add - remove - {*known.unstated(add)}}
+            known, idle = core.known(), {False: set[str](), True: set[str]()}
+            if judged:
+                idle[False].update(known.unstated(remove))
+                idle[True].update(add - remove - {*known.unstated(add)})
             for added, facts in ((False, sorted(remove)), (True, sorted(add))):
                 for text, fact in zip(facts, triples(facts), strict=True):
                     found.lines.append(Line(added, fact, text in idle[added]))
-            found.violations = core.violations(known.effective(known.task_edit(remove, add)), known)
+            if judged:
+                edit = known.effective(known.task_edit(remove, add))
+                found.violations = core.violations(edit, known)
     except (ValueError, DataError) as error:
         found.problem = str(error)
     found.lines.sort(key=lambda line: (str(line.fact.subject), str(line.fact.predicate)))
