@@ -1,5 +1,6 @@
 """Any command at all on random nets, which `Promises` then checks."""
 
+import re
 from contextlib import suppress
 from datetime import timedelta
 from functools import partial
@@ -8,8 +9,10 @@ from runtime.simulation.random_workflows import PEOPLE, RandomWorkflow
 from runtime.simulation.subject import Subject
 
 from kgwf import KgwfError, TaskError
+from kgwf.case.parts import DEED
 
 MOST_CALLS = 15  # of the handler in one run
+WORK = ("TaskStarted", "TaskCompleted", "TaskSkipped")
 ENDED = ("completed", "cancelled", "compensated")
 
 
@@ -67,7 +70,9 @@ class Nets(Subject):
                 self.engine.add_participant(name, roles, capacity=2)
         if self.turtle is None or self.chance(0.5):
             self.turtle = RandomWorkflow(self.random).turtle()
-            self.simulation.load(self.turtle)
+            # A migration may then add the rules of wf:notBy.
+            lenient = re.sub(r"wf:notBy [^\s;]+", 'rdfs:comment ""', self.turtle)
+            self.simulation.load(self.pick([self.turtle, lenient]))
         pick = self.pick
         data = {"n": pick([0, 0, 1]), "x": pick([None, 2, 2]), "xs": pick([[], [1], [1, 2, 3]])}
         after = pick([None] * 9 + [timedelta(minutes=3)])
@@ -125,4 +130,17 @@ class Nets(Subject):
         """To the same net under another label, or to quite another."""
         turtle = self.pick([self.turtle, self.turtle, RandomWorkflow(self.random).turtle()])
         self.simulation.load(f'{turtle} :main rdfs:label "{self.random.random()}" .')
-        self.engine.migrate("main")
+        for each in self.engine.migrate("main"):
+            if each.migrated:
+                self.check_deeds(each.case)
+
+    def check_deeds(self, id):
+        """A task of the main net that wf:notBy names knows all who have worked on it."""
+        with self.engine._core.reading():
+            case = self.engine._core.case(id)
+            asked = {task.name for task in case.spec.root.tasks.values() if task.remembered}
+            deeds = [(part.task.name, part.facts["performer"]) for part in case.root.having(DEED)]
+            known = {(task, self.engine._core.actors.name(actor)) for task, actor in deeds}
+        events = self.engine.history(id)
+        done = {(e.task, e.actor) for e in events if e.type in WORK and e.actor and e.task in asked}
+        assert known == done or not case.root.net
