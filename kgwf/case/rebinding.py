@@ -11,7 +11,7 @@ from kgwf.case.state import Case
 from kgwf.model import Net, Place, Spec, Task
 from kgwf.values import Iri
 
-_NAMES = re.compile(r"(?<![^/])[^/\[]+")  # in a path such as "review/price[2]"
+NAMES = re.compile(r"(?<![^/])[^/\[]+")  # in a path such as "review/price[2]"
 
 
 @dataclass
@@ -137,7 +137,7 @@ def rebind(
 def _revise(case: Case, part: Part, find: Counterparts) -> None:
     """End the waits that the new version has dropped, and rename the path of an undo record."""
     if "path" in part.facts:
-        case.put(part, "path", _NAMES.sub(lambda name: find.name(name[0]), part.facts["path"]))
+        case.put(part, "path", NAMES.sub(lambda name: find.name(name[0]), part.facts["path"]))
     if not (isinstance(part, Activity) and part.task and (new := find.task(part.task))):
         return
     old = part.task

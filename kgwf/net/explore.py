@@ -39,7 +39,6 @@ class Exploration:
         self._steps, self._reduction, self._budget = steps, reduction, budget
         self._splits = splits or Splits(steps, self._is_clean if reduction else None)
         self._exits = frozenset(exits)
-        self._implicit = steps.net.termination == "implicit" and END in exits
         tasks = steps.net.tasks.values()
         self._bound = 16 + 4 * max(
             (max(t.threads, t.merges, len(t.flows)) for t in tasks), default=0
@@ -105,10 +104,8 @@ class Exploration:
         return tasks[::-1]
 
     def _visit(self, state: State) -> None:
-        if not self._exits.isdisjoint(state.places) and not (
-            self._implicit
-            and (state.busy or set(state.places) - self._steps.rule.needless != {END})
-        ):
+        at_exit = not self._exits.isdisjoint(state.places)
+        if at_exit and (END not in self._exits or self._steps.has_ended(state)):
             self.ends.append(state)
             return
         most = max(state.counts, default=0)

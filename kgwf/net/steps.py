@@ -65,6 +65,11 @@ class Steps:
         self.debts = {name for name, place in net.places.items() if place.debt_of}
         self.order = self._depth_first_order()
 
+    def has_ended(self, state: State) -> bool:
+        if self.net.termination == "implicit":
+            return not state.busy and set(state.places) - self.rule.needless == {END}
+        return END in state.places
+
     def successors(self, task: Task) -> list[Task]:
         return [reader for place in self.outputs[task] for reader in self.rule.readers[place]]
 

@@ -15,7 +15,7 @@ from kgwf.core.lookups import select
 from kgwf.core.viewing import workflow_view
 from kgwf.errors import DataError, NotFoundError
 from kgwf.model import Spec
-from kgwf.runtime.commands import migration
+from kgwf.runtime.commands import migration, misfits
 from kgwf.services.calls import worklet_names
 from kgwf.services.loading import (
     absent_workflow,
@@ -111,9 +111,9 @@ def migrate(
             case = find_case(core, id)
             if not dry_run:
                 transaction.fire_overdue(case)
-            unused -= migration.names_in(case.spec) if unused else set()
-            names = migration.with_derived(case.spec, spec, renames) if renames else {}
-            reason = migration.misfit(case, spec, names)
+            unused -= misfits.names_in(case.spec) if unused else set()
+            names = misfits.with_derived(case.spec, spec, renames) if renames else {}
+            reason = misfits.misfit(case, spec, names)
             if not (reason or dry_run):
                 earlier = partial(work_so_far, transaction, case)
                 move = partial(migration.migrate, spec=spec, renames=names, earlier=earlier)
@@ -127,7 +127,7 @@ def migrate(
 
 
 def _check_renames(spec: Spec, renames: Mapping[str, str]) -> None:
-    names = migration.names_in(spec)
+    names = misfits.names_in(spec)
     for old, new in renames.items():
         if new not in names:
             raise NotFoundError(

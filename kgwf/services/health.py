@@ -45,6 +45,12 @@ def _hanging(hung: list[WorkerSlot]) -> str:
     return f"{len(hung)} calls of {', '.join(names)} hang, though their results are not wanted"
 
 
+def _has_breaker(core: Core, iri: str) -> bool:
+    """Tell whether a current version gives the task a breaker. If not, no trial may ever come."""
+    nets = (net for node in core.specs.current.values() for net in core.specs(node).nets.values())
+    return any(task.breaker and task.iri == iri for net in nets for task in net.tasks.values())
+
+
 def find_problems(core: Core, transaction: Transaction) -> list[str]:
     problems = list(core.troubles.values())
     problems += groups.problems(transaction)
@@ -52,7 +58,9 @@ def find_problems(core: Core, transaction: Transaction) -> list[str]:
     if core.broken:
         problems.append(f"{len(core.broken)} damaged cases are passed over; the log names them")
     for task, until in breakers.open_breakers(transaction).items():
-        problems.append(f"the circuit breaker of <{task}> is open; a trial from {utc_text(until)}")
+        if until > transaction.now or _has_breaker(core, task):
+            trial = f"a trial from {utc_text(until)}"
+            problems.append(f"the circuit breaker of <{task}> is open; {trial}")
     hung = [slot for slot in core.slots if slot.hung]
     if (lost := len(hung) - limits.HUNG_HANDLERS) > 0:
         problems.append(f"{_hanging(hung)}; {lost} of their workers cannot be replaced")

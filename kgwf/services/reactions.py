@@ -72,6 +72,10 @@ def _react(transaction: Transaction, step: Step, event: Event) -> None:
     elif event.type == "CaseLaunched" and case.root.net:
         for number, wanted in enumerate(case.spec.recruits, 1):
             assigning.recruit(step, case.root, wanted, number)
+    elif event.type == "CaseMigrated":
+        for item in list(case.activities.values()):
+            if item.task and item.task.staffing and item.task.staffing.recruit:
+                allocation.offer(transaction, step, item)
     elif event.type == "KnowledgeChanged":
         knowledge.write_update(transaction, step, event)
         rows.note_cause(transaction, step)
