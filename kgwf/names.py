@@ -238,6 +238,7 @@ Resolution = Literal[
     "retried",
     "started",
     "completed",
+    "skipped",
     "cancelled",
     "expired",
     "its message came",

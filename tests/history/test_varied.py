@@ -25,7 +25,10 @@ def test_no_query_loses_or_multiplies_a_row(varied, events):
     )
     assert sum(row["launched"] for row in ask("throughput")) == count["CaseLaunched"]
     assert len(ask("incidents")) == count["IncidentOpened"]
-    assert len(ask("overdue", {"age": "PT0S", "now": "2040-01-01"})) == len(varied.engine.items())
+    items = {item.id for s in (None, "suspended") for item in varied.engine.items(status=s)}
+    items |= {each.item for each in varied.engine.incidents() if each.cause == "failure"}
+    overdue = ask("overdue", {"age": "PT0S", "now": "2040-01-01"})
+    assert sorted(row["item"].rpartition(":")[2] for row in overdue) == sorted(items)
     cases = varied.engine.cases()
     assert sum(row["cases"] for row in ask("variants")) == sum(
         c.status == "completed" for c in cases

@@ -39,6 +39,8 @@ def test_a_person_sees_and_does_what_their_own_token_would(served, case):
     zoe.close()
     done = next(event for event in program.history(case) if event.type == "TaskCompleted")
     assert (done.actor, done.details["via"]) == ("Zoë", "shop")
+    trail = program.query("trail", {"case": done.case})
+    assert ("Zoë", "shop") in [(row["who"], row["via"]) for row in trail]
     assert program.query('ASK { ?event wf:actor ?who ; wf:via/wf:name "shop" }')
 
 

@@ -16,7 +16,6 @@ _TRANSITIONS: dict[EventType, str] = {
     "TaskSuspended": "suspend",
     "TaskResumed": "resume",
     "TaskFailed": "ate_abort",
-    "TaskWithdrawn": "withdraw",
 }
 
 
@@ -47,7 +46,7 @@ class Trace:
         if event.item not in self._started:
             return
         transition = _TRANSITIONS.get(event.type)
-        if event.type == "TaskCancelled":
+        if event.type in ("TaskCancelled", "TaskWithdrawn"):
             transition = "ate_abort" if self._started[event.item] else "withdraw"
         elif event.type == "TaskSkipped":
             transition = "manualskip" if event.actor else "autoskip"

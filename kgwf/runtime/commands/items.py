@@ -13,7 +13,7 @@ from kgwf.runtime.flow import completing, failures, instances, starting
 from kgwf.runtime.flow.cancelling import cancel, cancel_children
 from kgwf.runtime.flow.deadlines import set_timer
 from kgwf.runtime.flow.routing import default_way
-from kgwf.runtime.incidents import open_incident
+from kgwf.runtime.incidents import close_incidents, open_incident
 from kgwf.runtime.step import Step
 from kgwf.text import utc_text
 
@@ -175,7 +175,9 @@ def skip(step: Step, activity: Activity, outputs: Mapping[str, Any] | None, reas
         raise ConflictError(f"the flow has already gone on from '{activity.path}'")
     four_eyes.check_skipper(step, activity)
     facts = step.by_actor({"reason": reason})
-    if any(incident.facts["stage"] == "route" for incident in activity.having(INCIDENT)):
+    stalled = any(incident.facts["stage"] == "route" for incident in activity.having(INCIDENT))
+    close_incidents(step, activity, "skipped")
+    if stalled:
         way = default_way(activity.task)
         completing.complete(step, activity, {}, facts, type="FlowResumed", way=way)
     elif activity.kind == "instances":

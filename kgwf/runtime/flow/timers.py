@@ -63,8 +63,8 @@ def _expire(step: Step, activity: Activity, reason: str) -> None:
     type: EventType = "TaskSkipped" if activity.status == ENABLED else "TaskCompleted"
     if activity.kind != "item":
         type = "ActivityCompleted"
+    close_incidents(step, activity, "expired")
     if task.routing and activity.status == ENABLED and not flow:
-        close_incidents(step, activity, "expired")
         fire(step, activity)
     elif activity.kind == "instances":
         instances.finish(step, activity, facts, by=flow)
