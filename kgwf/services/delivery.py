@@ -142,6 +142,8 @@ def _deliver(transaction: Transaction, step: Step, activity: Activity) -> None:
             expiry.drop(transaction, MESSAGE_GRAPH, iri)
             if facts["expires"] > step.now:  # its id still counts
                 transaction.records.put(MESSAGE_GRAPH, iri, {"expires": facts["expires"]})
+        elif decide.is_too_late(activity, min(facts["since"], step.now)):
+            return
         elif decide.takes(step, activity, kept_key(facts)) and _receive(step, activity, facts):
             note_delivery(transaction, iri, step.case, facts["expires"])
             settle(step)

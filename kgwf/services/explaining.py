@@ -152,7 +152,7 @@ def _person_wait(step: Step, item: Activity, discreet: bool) -> str:
         held = "was started by" if started else "is held by"
         if reason := staffing.holder_objection(step, item):
             since = "" if discreet else f", as {reason}"
-            return f"'{path}' {held} {name}, who may no longer do it{since}; release or reassign it"
+            return f"'{path}' {held} {name}, who may not do it now{since}; it can be reassigned"
         return f"'{path}' {held} {name}, and waits for them"
     if rules is None:
         return f"'{path}' is {parts.word(item.status)}, and waits for someone to complete it"

@@ -89,6 +89,12 @@ def note_performers(nets: dict[str, Net], layouts: list[Layout]) -> None:
                     if not homes or other.is_a("RoutingTask") or other.has("subnet"):
                         what = "a task of this workflow that a person does; name one"
                         node.refuse(f"wf:{term} names {not_found(other, TASKS, what)}")
+                    if other.has("calls"):
+                        node.warn(
+                            f"wf:{term} has no effect, as '{other.name}' calls a workflow and "
+                            "no person does it. Put the rule within that workflow, or make it a "
+                            "sub-net and name its tasks."
+                        )
                     for home in homes:
                         tasks = nets[home.net.name].tasks
                         if (task := tasks.get(other.name)) and task.remembered != "case":

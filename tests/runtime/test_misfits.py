@@ -133,7 +133,9 @@ def test_why_says_that_a_holder_has_lost_their_role(bench):
     run = bench.launch(staffed('wf:role "clerk" ; wf:allocation wf:RoundRobin'))
     assert "waits for them" in run.why
     bench.engine.add_participant("ann", ["boss"])
-    assert "ann, who may no longer do it, as it is for the role 'clerk'" in run.why
+    assert "ann, who may not do it now, as it is for the role 'clerk'" in run.why
+    bench.engine.remove_participant("ann")
+    assert "ann, who may not do it now" in run.why
 
 
 def test_a_new_recruit_acts_for_an_open_item(bench):

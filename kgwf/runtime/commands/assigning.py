@@ -105,7 +105,9 @@ def is_unstaffed(step: Step, item: Activity) -> bool:
         named = (staffing.person(step, step.host.actors.iri(name)) for name in rules.people)
         people = chain(named, people)
     elif not (rules.roles or rules.needs or rules.eligible or rules.allocation or rules.computes):
-        return False
+        if (deed := four_eyes.binding_deed(step, item)) is None:
+            return False
+        people = iter([staffing.person(step, deed.facts["performer"])])
     return all(staffing.objection(step, item, who) for who in people)
 
 

@@ -195,4 +195,6 @@ def cancel_item(step: Step, activity: Activity, reason: str) -> None:
         raise ConflictError(f"{named(activity)} is an undo step; skip it, or cancel the case")
     if activity.in_flow:
         starting.take_tokens(step, activity)
+    else:  # its task goes on without it
+        four_eyes.check_skipper(step, activity)
     cancel(step, activity, reason, asked=True)

@@ -1,13 +1,15 @@
 """Hands a message to an activity that waits for it."""
 
 from collections.abc import Mapping
+from datetime import datetime
 from typing import Any
 
 from kgwf.case import scopes
-from kgwf.case.parts import ENABLED, Activity
+from kgwf.case.parts import ENABLED, TIMER, Activity
 from kgwf.errors import ConflictError, ExpressionError
 from kgwf.expressions.sparql import SparqlExpression
 from kgwf.names import EventFacts, EventType
+from kgwf.net.firing import rule_of
 from kgwf.runtime.commands import cases
 from kgwf.runtime.evaluate import data, four_eyes
 from kgwf.runtime.evaluate.keys import Key, spells
@@ -63,6 +65,22 @@ def _key_type(step: Step, activity: Activity) -> str:
     if value is None:
         raise ValueError("the key has no value")
     return type_of(value)
+
+
+def is_too_late(activity: Activity, sent: datetime) -> bool:
+    """Whether a timer would have ended the wait by then, but for a suspension.
+
+    That is its own, one around it, or that of a rival for its tokens.
+    """
+    scope, places = activity.scope, activity.task.preset if activity.in_flow else ()
+    readers = (task for place in places for task in rule_of(scope.running_net).readers[place])
+    rivals = filter(None, (scope.by_task.get(task.name) for task in readers))
+    return any(
+        timer.facts["purpose"] == "expiry"
+        and activity.facts["enabledAt"] < timer.facts["deadline"] <= sent
+        for each in (*activity.lineage(), *(r for r in rivals if r.status == ENABLED))
+        for timer in each.having(TIMER)
+    )
 
 
 def receive(step: Step, activity: Activity, content: Mapping[str, Any] | None) -> None:

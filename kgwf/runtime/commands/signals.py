@@ -5,7 +5,7 @@ from typing import Any
 
 from kgwf.case.apply.publishing import is_suspended
 from kgwf.case.parts import INCIDENT, Activity
-from kgwf.errors import ConflictError, DataError
+from kgwf.errors import ConflictError, DataError, ForbiddenError
 from kgwf.runtime.commands import messages
 from kgwf.runtime.incidents import open_incident
 from kgwf.runtime.step import Step
@@ -27,10 +27,12 @@ def receive(step: Step, activity: Activity, data: Mapping[str, Any], stored: Jso
         try:
             messages.take(step, activity, outputs, "SignalReceived", {"signalName": name})
             return
-        except (DataError, ConflictError) as error:
+        except (DataError, ConflictError, ForbiddenError) as error:
             if len(step.events) > before:
                 raise
             refusal = f"the signal '{name}' cannot be taken: {error}"
+    elif messages.is_too_late(activity, step.now):
+        return
     elif "heldSignal" in activity.facts and not activity.having(INCIDENT):
         return  # the first one completes it
     if activity.facts.get("heldSignal") != stored:

@@ -62,6 +62,15 @@ def _launched(step: Step, ruler: Activity, name: str) -> str | None:
     return None
 
 
+def binding_deed(step: Step, item: Activity) -> Part | None:
+    """Return the latest work on the task that the item's wf:sameActorAs names."""
+    same_as = item.task.staffing.same_as if item.task.staffing else None
+    keepers = {item.scope, step.case.root} if same_as else ()
+    deeds = (deed for keeper in keepers for deed in keeper.having(DEED))
+    alike = [deed for deed in deeds if deed.task and deed.task.iri == same_as]
+    return sorted(alike, key=lambda deed: deed.facts["since"])[-1] if alike else None
+
+
 def _past(step: Step, item: Activity, ruler: Activity, name: str) -> str | None:
     rules = ruler.task.staffing
     assert rules is not None
@@ -75,9 +84,7 @@ def _past(step: Step, item: Activity, ruler: Activity, name: str) -> str | None:
         own = deed.task is ruler.task and theirs  # the record is from starting this item
         if deed.parent in keepers and deed.task.iri in rules.not_by and not own:
             return f"they have worked on '{deed.task.name}' in this case"
-    deeds = (deed for keeper in keepers for deed in keeper.having(DEED)) if same_as else ()
-    if alike := [deed for deed in deeds if deed.task and deed.task.iri == same_as]:
-        latest = sorted(alike, key=lambda deed: deed.facts["since"])[-1]
+    if same_as and (latest := binding_deed(step, item)):
         assert latest.task is not None
         if (performer := step.host.actors.name(latest.facts["performer"])) != name:
             return f"it is for {performer}, who did '{latest.task.name}'"

@@ -106,19 +106,12 @@ def objection(step: Step, item: Activity, who: Person) -> str | None:
 
 
 def holder_objection(step: Step, item: Activity) -> str | None:
-    """Return why the item's holder could not do it now, or None.
-
-    It does not ask wf:eligible, which may fail or soon hold again. Nor does it ask for the roles of
-    someone who is no participant, and may get them by signing in.
-    """
+    """Return why the holder could not do the item now. wf:eligible may fail, so it is not asked."""
     if "holder" not in item.facts or not (rules := item.task.staffing):
         return None
-    who = person(step, item.facts["holder"])
-    may_get_roles = (rules.roles or rules.computed_roles) and not (
-        who.roles or step.host.actors.named(who.name)
-    )
-    lacking = None if may_get_roles else lacks(rules, who, item)
-    return lacking or four_eyes.objection(step, item, who.name)
+    actors = step.host.actors
+    who = person(step, actors.iri(actors.name(item.facts["holder"])))
+    return lacks(rules, who, item) or four_eyes.objection(step, item, who.name)
 
 
 def gains(step: Step) -> Counter[Iri]:

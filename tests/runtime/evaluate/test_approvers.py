@@ -1,5 +1,6 @@
 import pytest
 from pyoxigraph import RdfFormat, parse
+from support import Run
 
 from kgwf import ForbiddenError, SpecError
 from kgwf.spec import built_ins, versions
@@ -285,3 +286,47 @@ def test_a_computed_role_that_is_none_is_an_incident(bench, who, words):
     [incident] = bench.engine.incidents()
     assert words in incident.message
     assert offered(bench) == []
+
+
+@pytest.mark.parametrize("suspended", [False, True])
+def test_the_launchers_signal_opens_an_incident_and_anothers_is_taken(bench, suspended):
+    bench.load(""":w a wf:Workflow ; wf:start :a . :a a wf:Task ; wf:next wf:end ;
+        wf:notBy wf:Launcher ; wf:awaits [ wf:signal "ok" ] .""")
+    engine = bench.engine
+    case = engine.launch("w", actor="ann").id
+    if suspended:
+        engine.suspend(case)
+    engine.signal("ok", actor="ann")
+    if suspended:
+        engine.resume(case)
+    [incident] = engine.incidents()
+    assert (incident.code, "launched this case" in incident.message) == ("Signal", True)
+    engine.signal("ok", actor="bob")
+    assert engine.case(case).status == "completed"
+
+
+def test_the_launcher_cannot_cancel_the_ballots_that_are_not_for_them(bench):
+    bench.load(""":w a wf:Workflow ; wf:start :a . :a a wf:Task ; wf:next wf:end ;
+        wf:notBy wf:Launcher ; wf:forEach [ wf:count 2 ] .""")
+    first, second = bench.engine.items(bench.engine.launch("w", actor="ann").id)
+    with pytest.raises(ForbiddenError, match="launched this case"):
+        bench.engine.cancel_item(first.id, actor="ann")
+    bench.engine.cancel_item(first.id, actor="bob")
+    assert [item.id for item in bench.engine.items()] == [second.id]
+
+
+def test_no_one_qualifies_if_the_same_actor_is_barred(bench):
+    bench.load(""":w a wf:Workflow ; wf:start :a . :a a wf:Task ; wf:next :b .
+        :b a wf:Task ; wf:sameActorAs :a ; wf:notBy wf:Launcher ; wf:next wf:end .""")
+    barred, free = (Run(bench.engine, bench.engine.launch("w", actor="ann").id) for _ in "12")
+    assert "no one qualifies" in barred.do("a", actor="ann").why
+    assert "no one qualifies" not in free.do("a", actor="bob").why
+    assert [len(run.events("TaskUnstaffed")) for run in (barred, free)] == [1, 0]
+
+
+def test_a_rule_that_names_a_call_is_warned_of(bench):
+    [warning] = bench.load(""":w a wf:Workflow ; wf:start :a .
+        :a a wf:Task ; wf:calls "other" ; wf:next :b .
+        :b a wf:Task ; wf:notBy :a ; wf:next wf:end .
+        :other a wf:Workflow ; wf:start :x . :x a wf:Task ; wf:next wf:end .""").warnings
+    assert "wf:notBy has no effect, as 'a' calls a workflow" in warning
