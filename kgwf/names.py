@@ -117,6 +117,7 @@ CopiedFact = Literal[
     "rank",
     "reason",
     "remaining",
+    "renamedFrom",
     "result",
     "roles",
     "stage",

@@ -166,6 +166,11 @@ class Activity(Part):
         return next((a for a in self.lineage() if a.net and "runs" in a.facts), None) or self.root
 
     @property
+    def stored_task(self) -> Iri:
+        """Its wf:task, which is stored once, whatever name a migration has given the task since."""
+        return Iri(self.facts.get("renamedFrom", self.task.iri))
+
+    @property
     def root(self) -> "Activity":
         activity = self
         while activity.kind != "case":

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from kgwf.case.apply import apply
-from kgwf.case.events import Event, read_event, serial_of
+from kgwf.case.events import ENABLING, Event, read_event, serial_of
 from kgwf.case.state import Case
 from kgwf.case.stored import Statements
 from kgwf.errors import KgwfError, NotFoundError, SpecError
@@ -87,6 +87,20 @@ class Record:
         receipts = sorted(subject for subject in self.said if subject.startswith(STEP))
         return [str(dict(self.said[receipt]).get(WF + "hash", "")) for receipt in receipts]
 
+    def _choose_task(self, case: Case, event: Event) -> None:
+        """Find which wf:task an event wrote, if there are several.
+
+        Format 1 wrote a second one for a proposed item whose task a migration then renamed.
+        """
+        said = self.said.get(event.subject, ())
+        if len(tasks := [Iri(str(task)) for term, task in said if term == WF + "task"]) < 2:
+            return
+        if item := case.activities.get(event.subject):
+            event.facts["task"] = item.stored_task
+        else:
+            known = {task.iri for task in case.layout.tasks.copy().values()}
+            event.facts["task"] = next((task for task in tasks if task in known), tasks[0])
+
     def replay(
         self, specs: Callable[[str], Spec], case: Case | None = None
     ) -> Iterator[tuple[Case, Sealed]]:
@@ -99,6 +113,8 @@ class Record:
             for serial, events in self.steps():
                 case = case or Case(self.id, specs(events[0].facts["version"]), specs)
                 for event in events:
+                    if event.type in ENABLING:
+                        self._choose_task(case, event)
                     apply(case, event)
                 case.postings.clear()
                 sealed = seal(case, serial, events)[0]

@@ -3,6 +3,7 @@
 A search that is cut short gives the answer that lets the case move.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
 
@@ -63,3 +64,21 @@ def can_hold(net: Net, part: State) -> bool:
     markings = (state.marking for state in states or () if busy.issubset(state.busy))
     tokens = part.marking.items()
     return states is None or any(all(m.get(p, 0) >= n for p, n in tokens) for m in markings)
+
+
+@lru_cache(maxsize=256)
+def can_double(net: Net, start: State) -> bool:
+    """Whether some task can come to have the tokens for two runs at one time."""
+    steps = Steps(net)
+    steps.eager = set()
+
+    def doubles(state: State) -> bool:
+        marking = Counter(state.marking)
+        for task in {task for place in marking for task in steps.rule.readers[place]}:
+            if not task.optional and (taken := steps.rule.takes(task, marking)):
+                left = marking - Counter({place: -count for place, count in taken.items()})
+                if task.name in state.busy or steps.rule.takes(task, left):
+                    return True
+        return False
+
+    return any(state and doubles(state) for state in _search(steps, start))

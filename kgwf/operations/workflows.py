@@ -8,6 +8,7 @@ from typing import Literal
 
 from kgwf import views
 from kgwf.case.parts import short
+from kgwf.case.rebinding import Counterparts
 from kgwf.core.checks import checked_list, checked_text
 from kgwf.core.core import Core
 from kgwf.core.finding import find_case, with_key
@@ -15,7 +16,7 @@ from kgwf.core.lookups import select
 from kgwf.core.viewing import workflow_view
 from kgwf.errors import DataError, NotFoundError
 from kgwf.model import Spec
-from kgwf.runtime.commands import migration, misfits
+from kgwf.runtime.commands import migration, misfits, recalling
 from kgwf.services.calls import worklet_names
 from kgwf.services.loading import (
     absent_workflow,
@@ -113,9 +114,11 @@ def migrate(
                 transaction.fire_overdue(case)
             unused -= misfits.names_in(case.spec) if unused else set()
             names = misfits.with_derived(case.spec, spec, renames) if renames else {}
-            reason = misfits.misfit(case, spec, names)
+            reason, earlier = misfits.misfit(case, spec, names), None
+            if not reason and recalling.needs_history(case.spec, Counterparts(spec, names)):
+                earlier = work_so_far(transaction, case)
+                reason = None if earlier else "its history cannot be replayed; `verify` says why"
             if not (reason or dry_run):
-                earlier = partial(work_so_far, transaction, case)
                 move = partial(migration.migrate, spec=spec, renames=names, earlier=earlier)
                 transaction.step(case, move, who)
             results.append(views.Migration(id, not reason, not (reason or dry_run), reason))

@@ -13,7 +13,7 @@ from kgwf.core.core import Core, Transaction
 from kgwf.core.finding import find_case
 from kgwf.errors import KgwfError, StoreError
 from kgwf.history.receipts import Sealed, step_iri
-from kgwf.history.replay import NONSENSE, BrokenHistoryError, Record, by_subject
+from kgwf.history.replay import NONSENSE, Record, by_subject
 from kgwf.store import Store
 from kgwf.values import Iri
 from kgwf.vocab import CASE, STEP, WF
@@ -108,13 +108,12 @@ def from_launch(core: Core, record: Record) -> Iterator[tuple[Case, Sealed]]:
         yield case, sealed
 
 
-def work_so_far(transaction: Transaction, case: Case) -> EarlierWork:
-    """Replay the stored steps of a case, and those that the transaction has added."""
+def work_so_far(transaction: Transaction, case: Case) -> EarlierWork | None:
+    """Replay the stored steps of a case, and those that the transaction has added, if it can."""
     core = transaction.core
     added = (step.events for step in transaction.sealed if step.case == case.id)
     try:
         stored = (events for _, events in Record.read(core.store, case.id).steps())
         return earlier_work(case.id, chain.from_iterable(chain(stored, added)), core.specs)
-    except NONSENSE as error:
-        why = f"its events cannot be replayed ({error!r:.200})"
-        raise BrokenHistoryError(case.id, case.steps, why) from None
+    except NONSENSE:
+        return None

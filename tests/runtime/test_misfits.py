@@ -3,6 +3,11 @@
 from datetime import timedelta
 
 import pytest
+from support import PREFIXES, Run
+
+from kgwf import Engine
+from kgwf.store import Delta
+from kgwf.vocab import WF
 
 HEAD = ":w a wf:Workflow ; wf:start :a . "
 PAY = ":pay a wf:Task ; wf:next wf:end . "
@@ -32,7 +37,7 @@ def test_parallel_branches_do_not_move_into_a_sequence(bench):
     bench.again("w").do("a", "x", "y").start("pay")
     before, *split, joined = reasons(bench, SEQUENCE)
     assert before is joined is None
-    assert all("would be done twice" in reason for reason in split)
+    assert all("could be done twice" in reason for reason in split)
     assert both.do("x", "y", "pay").case.status == "completed"
 
 
@@ -155,3 +160,36 @@ def test_a_breaker_that_no_version_in_use_has_is_no_lasting_problem(bench, clock
     bench.engine.handler("h")(lambda item: None)
     bench.engine.run()
     assert bench.engine.health().problems == []
+
+
+def test_branches_that_an_or_join_takes_together_may_have_become_a_choice(bench):
+    net = PARALLEL.replace("wf:AND", "wf:OR")
+    run = bench.launch(net).do("a")
+    choice = 'wf:split wf:XOR ; wf:flow [ wf:when "true" ; wf:to :x ] ; wf:otherwise :y'
+    assert reasons(bench, net.replace("wf:next :x, :y", choice)) == [None]
+    assert run.do("x", "y", "pay").case.status == "completed"
+
+
+def test_a_suspended_item_is_released_too(bench):
+    for name, role in (("ann", "clerk"), ("cy", "boss")):
+        bench.engine.add_participant(name, [role])
+    run = bench.launch(staffed('wf:role "clerk" ; wf:allocation wf:RoundRobin'))
+    item = run.item("a").id
+    bench.engine.suspend(item)
+    assert reasons(bench, staffed('wf:role "boss" ; wf:allocation wf:RoundRobin')) == [None]
+    bench.engine.resume(item)
+    assert run.item("a").actor == "cy"
+
+
+def test_a_case_whose_history_is_damaged_keeps_no_other_from_moving(tmp_path):
+    (file := tmp_path / "w.ttl").write_text(PREFIXES + SEQUENCE)
+    with Engine() as engine:
+        engine.load(file)
+        cases = [Run(engine, engine.launch("w").id).do("a") for _ in range(2)]
+        store, graph = engine._core.store, f"urn:kgwf:case:{cases[0].id}"
+        lines = [str(q.triple) for q in store.match(None, WF + "version", None, graph)]
+        store.append([Delta(graph, removed=lines)])
+        file.write_text(PREFIXES + SEQUENCE.replace(":y ", ":z "))
+        engine.load(file)
+        damaged, sound = engine.migrate("w", cases=[c.id for c in cases], rename={"y": "z"})
+    assert ("cannot be replayed" in damaged.reason, sound.migrated) == (True, True)

@@ -140,3 +140,49 @@ def test_an_old_name_that_no_case_has_is_warned_of(bench, caplog):
     assert "no effect" not in caplog.text
     bench.engine.migrate("w", rename={"aa": "assess"}, dry_run=True)
     assert "`rename` had no effect on 'aa'" in caplog.text
+
+
+WAITING = {
+    "queued": "wf:forEach [ wf:count 3 ; wf:sequential true ] ;",
+    "vetoed": """. :w wf:policy :p ;
+            wf:variable [ wf:name "ok" ; wf:type xsd:boolean ; wf:default false ] .
+        :p a wf:Policy ; wf:check [ wf:on wf:Enabling ; wf:requires "?ok" ] . :{0}""",
+}
+
+
+def rename_twice_and_finish(bench, kind):
+    run = bench.launch(flat("a", more=WAITING[kind].format("a")))
+    for old, new in ("ab", "bc"):
+        migrate(bench, flat(new, more=WAITING[kind].format(new)), **{old: new})
+    bench.reopen()
+    if kind == "vetoed":
+        bench.engine.set_data(run.id, {"ok": True})
+        bench.engine.resolve(run.id)
+    while run.open:
+        run.do(run.open[0], actor="ann")
+    assert bench.engine.verify().differences == []
+    return [event.task for event in run.events("TaskCompleted")]
+
+
+@pytest.mark.parametrize("kind", WAITING)
+def test_an_item_that_is_enabled_after_its_renaming_counts_once(bench, kind):
+    done = rename_twice_and_finish(bench, kind)
+    assert column(bench, "who-did-what") == done
+    assert bench.engine.query("rework") == []
+
+
+@pytest.mark.parametrize("kind", WAITING)
+def test_the_second_task_that_format_1_stored_for_such_an_item_verifies(bench, kind, monkeypatch):
+    monkeypatch.setattr("kgwf.runtime.commands.recalling._rename", lambda *_: None)
+    assert rename_twice_and_finish(bench, kind)[0] == "c"
+    assert bench.engine.query("ASK { ?item wf:task ?one, ?other FILTER (?one != ?other) }")
+
+
+def test_swapped_names_accuse_no_one(bench):
+    net = """:w a wf:Workflow ; wf:start :{0} . :{0} a wf:Task ; wf:next :{1} .
+        :{1} a wf:Task ; wf:next :sign . :sign a wf:Task ; wf:notBy :{1} ; wf:next wf:end ."""
+    run = bench.launch(net.format("a", "b")).do("a", actor="ann").do("b", actor="bob")
+    migrate(bench, net.format("b", "a"), a="b", b="a")
+    assert "worked on 'a'" in refused(run, "sign", "bob")
+    run.do("sign", actor="ann")
+    assert bench.engine.query("four-eyes") == []

@@ -1,7 +1,7 @@
 """Applies the events of a case as a whole, and those that move the tokens of its nets."""
 
 from kgwf.case import parts, scopes
-from kgwf.case.apply.base import applies, assign, move, write
+from kgwf.case.apply.base import applies, assign, copy, move, write
 from kgwf.case.apply.publishing import publish_all
 from kgwf.case.events import Event
 from kgwf.case.parts import Activity
@@ -76,7 +76,15 @@ def _migrated(case: Case, root: Activity, event: Event) -> None:
     publish_all(case)
 
 
-@applies("RegionCancelled", "InstanceAdded", "KnowledgeChanged", "ConditionMet", "TaskRenamed")
+@applies("TaskRenamed")
+def _renamed(case: Case, root: Activity, event: Event) -> None:
+    """Let an item that has yet to be enabled remember its stored wf:task, which that repeats."""
+    for item in filter(None, map(case.activities.get, event.facts["renamedItem"])):
+        if "pending" in item.facts and "renamedFrom" not in item.facts:
+            copy(case, item, event, "renamedFrom")
+
+
+@applies("RegionCancelled", "InstanceAdded", "KnowledgeChanged", "ConditionMet")
 @applies("TaskVetoed", "TaskUnstaffed", "ExceptionRaised", "ActionRefused")
 def _noted(case: Case, activity: Activity, event: Event) -> None:
     """Change nothing. These events only record what was asked for, or what was found."""

@@ -1,6 +1,6 @@
 """Moves a case to another version of its spec, which `misfits` has found it to fit."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 from kgwf.case import parts
 from kgwf.case.earlier_work import EarlierWork
@@ -24,7 +24,7 @@ from kgwf.values import Iri, Json
 
 
 def migrate(
-    step: Step, spec: Spec, renames: Mapping[str, str], earlier: Callable[[], EarlierWork]
+    step: Step, spec: Spec, renames: Mapping[str, str], earlier: EarlierWork | None
 ) -> None:
     """Move the case to another version. Items keep their ids and deadlines."""
     case, old, find = step.case, step.case.spec, Counterparts(spec, renames)
@@ -60,7 +60,8 @@ def migrate(
         }
     )
     step.emit("CaseMigrated", case.root, facts)
-    recall(step, old, Counterparts(spec, renames), earlier)
+    if earlier:
+        recall(step, old, Counterparts(spec, renames), earlier)
     for scope in _own_scopes(case):
         relistening.listen(step, scope, nets.get(scope), find)
     for activity in list(case.activities.values()):
@@ -71,7 +72,8 @@ def migrate(
             if step.is_live(activity):
                 _ask_again(step, activity)
     for item in filter(step.is_live, fitting):
-        if "listed" in item.facts and (reason := staffing.holder_objection(step, item)):
+        is_open = item.status in (ENABLED, parts.STARTED) and "lease" not in item.facts
+        if is_open and (reason := staffing.holder_objection(step, item)):
             step.emit("TaskReleased", item, {"reason": f"in the new version, {reason}"})
 
 

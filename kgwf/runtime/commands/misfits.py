@@ -8,7 +8,7 @@ from kgwf.case.parts import Activity
 from kgwf.case.rebinding import NAMES, Counterparts, own_parts
 from kgwf.case.state import Case
 from kgwf.model import Net, Spec, Task, Variable
-from kgwf.net.reachability import can_end, can_hold, waits
+from kgwf.net.reachability import can_double, can_end, can_hold, waits
 from kgwf.net.steps import State
 from kgwf.runtime.commands import relistening
 from kgwf.runtime.evaluate.data import JSON, fit
@@ -95,16 +95,17 @@ def _marking_misfits(scope: Activity, old: Net, new: Net, find: Counterparts) ->
     after = State.of(marking, busy)
     if not (new.endless or can_end(new, after)):
         yield f"from where it stands, the new version of '{new.name}' can never end"
-    after = waits(new, after)
+    held = waits(new, after)
     if (
-        sum(after.counts) + len(after.busy) > 1
-        and not can_hold(new, after)
+        sum(held.counts) + len(held.busy) > 1
+        and not can_hold(new, held)
         and can_hold(old, waits(old, State.of(tokens, in_use)))  # or the search is no guide to it
+        and can_double(new, after)
     ):
-        where = first_few(f"'{name}'" for name in (*after.busy, *after.places))
+        where = first_few(f"'{name}'" for name in (*held.busy, *held.places))
         yield (
             f"it would be at {where} at once, which the new version of '{new.name}' never is, so "
-            "what follows them would be done twice"
+            "what follows them could be done twice"
         )
 
 
@@ -143,7 +144,7 @@ def _instance_misfits(group: Activity, new: Task) -> Iterator[str]:
         yield f"the instances of '{group.path}' were made without '{lacking[0]}'"
     texts = {getattr(each.collect, "text", each.collect) for each in (before, after)}
     mends = any(child.having(parts.INCIDENT) for child in group.children.values())
-    if len(texts) > 1 and group.facts.get("finished") and not mends:
+    if after.collect and len(texts) > 1 and group.facts.get("finished") and not mends:
         yield f"'{group.path}' has results that its new wf:collect would not have given"
 
 

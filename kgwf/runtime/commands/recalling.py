@@ -1,7 +1,7 @@
 """Tells a case that has migrated what its earlier work means in the new version."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 
 from kgwf.case.earlier_work import Deed, EarlierWork
 from kgwf.case.rebinding import Counterparts
@@ -11,19 +11,23 @@ from kgwf.runtime.step import Step
 from kgwf.values import Iri
 
 
-def recall(step: Step, old: Spec, find: Counterparts, earlier: Callable[[], EarlierWork]) -> None:
-    """Record the renamed tasks' items, and the deeds that only the new version asks about.
+def needs_history(old: Spec, find: Counterparts) -> bool:
+    """Whether the new version renames a task, or asks who did one that the old did not record."""
+    renames = any((new := find.task(task)) and new.iri != task.iri for task in _tasks(old))
+    return renames or bool(_newly_asked(old, find))
 
-    `earlier` replays the case, so it is called only if the versions differ in one of those ways.
-    """
-    pairs = [(task, new) for task in _tasks(old) if (new := find.task(task))]
-    known = {new for task, new in pairs if _memory(task) == _memory(new)}
-    asked = {task for task in _tasks(find.spec) if task.remembered} - known
-    if asked or any(task.iri != new.iri for task, new in pairs):
-        work = earlier()
-        tasks = work.moved(step.case, find)
-        _rename(step, work.tasks, tasks)
-        _recall_deeds(step, [d for d in work.deeds if tasks.get(d.item) in asked], tasks)
+
+def recall(step: Step, old: Spec, find: Counterparts, work: EarlierWork) -> None:
+    """Record the renamed tasks' items, and the deeds that only the new version asks about."""
+    tasks, asked = work.moved(step.case, find), _newly_asked(old, find)
+    _rename(step, work.tasks, tasks)
+    _recall_deeds(step, [deed for deed in work.deeds if tasks.get(deed.item) in asked], tasks)
+
+
+def _newly_asked(old: Spec, find: Counterparts) -> set[Task]:
+    pairs = ((task, find.task(task)) for task in _tasks(old))
+    known = {new for task, new in pairs if new and _memory(task) == _memory(new)}
+    return {task for task in _tasks(find.spec) if task.remembered} - known
 
 
 def _tasks(spec: Spec) -> list[Task]:
@@ -35,13 +39,13 @@ def _memory(task: Task) -> tuple[str | None, bool]:
 
 
 def _rename(step: Step, before: Mapping[Iri, Task], after: Mapping[Iri, Task]) -> None:
-    renamed: dict[str, list[Iri]] = defaultdict(list)
+    renamed: dict[tuple[str, str], list[Iri]] = defaultdict(list)
     for item, task in after.items():
         if task.iri != before[item].iri:
-            renamed[task.iri].append(item)
-    for iri, items in renamed.items():
-        facts: EventFacts = {"renamedTo": Iri(iri), "renamedItem": tuple(sorted(items))}
-        step.emit("TaskRenamed", step.case.root, facts)
+            renamed[before[item].iri, task.iri].append(item)
+    for (old, new), items in renamed.items():
+        facts: EventFacts = {"renamedFrom": Iri(old), "renamedTo": Iri(new)}
+        step.emit("TaskRenamed", step.case.root, facts | {"renamedItem": tuple(sorted(items))})
 
 
 def _recall_deeds(step: Step, deeds: Iterable[Deed], tasks: Mapping[Iri, Task]) -> None:

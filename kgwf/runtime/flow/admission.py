@@ -35,5 +35,5 @@ def admit(step: Step, activity: Activity) -> bool:
             facts |= {"worklet": Iri(spec.root.iri), "version": Iri(spec.node)}
         step.emit("RulesConsulted", activity, facts)
     if "pending" in activity.facts:
-        step.emit("TaskEnabled", activity, {"task": Iri(activity.task.iri)})
+        step.emit("TaskEnabled", activity, {"task": activity.stored_task})
     return True

@@ -18,7 +18,7 @@ from kgwf.runtime.flow.cancelling import tokens_moved
 from kgwf.runtime.flow.retiming import Slot
 from kgwf.runtime.incidents import close_incidents, open_incident
 from kgwf.runtime.step import Step, timer_of
-from kgwf.values import Iri, Json, Value, lexical
+from kgwf.values import Json, Value, lexical
 from kgwf.values.datatypes import coerce
 from kgwf.vocab import XSD
 
@@ -63,7 +63,7 @@ def _enabling(step: Step, task: Task, facts: EventFacts) -> EventType:
 
 def end_wait(step: Step, instance: Activity) -> None:
     """Enable an instance whose turn has come."""
-    facts: EventFacts = {"task": Iri(instance.task.iri), "index": instance.facts["index"]}
+    facts: EventFacts = {"task": instance.stored_task, "index": instance.facts["index"]}
     step.emit(
         _enabling(step, instance.task, facts), instance, facts | {"within": instance.parent.id}
     )
