@@ -282,6 +282,15 @@ def test_a_case_that_ends_at_once_still_meets_its_rules(bench):
     assert (run.case.status, len(run.events("CaseRestarted"))) == ("completed", limits.RESTARTS)
 
 
+def test_a_case_ends_once_its_restart_at_the_end_is_refused(bench, launch, monkeypatch):
+    monkeypatch.setattr(limits, "RESTARTS", 2)
+    run = launch(rules("After", "wf:RestartCase", on=":main"))
+    while run.open:
+        run.do(run.open[0])
+    assert (run.case.status, len(run.events("CaseRestarted"))) == ("completed", 2)
+    assert ["restarted it 2 times" in reason for reason in refusals(run)] == [True]
+
+
 def test_rules_that_raise_their_own_exception_are_stopped(bench):
     loop = """:main a wf:Workflow ; wf:variable [ wf:name "go" ; wf:type xsd:boolean ] ;
         wf:start :t .

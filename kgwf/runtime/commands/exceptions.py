@@ -101,7 +101,8 @@ def _end(step: Step, reached: Event) -> None:
         step.emit("CaseCompleted", root, reached.facts)
         return
     actions = _actions(consulted)
-    ending = [] if Action("restart", "case") in actions else [Action("end", "case")]
+    restarts = Action("restart", "case") in actions and remedies.may_restart(root)
+    ending = [] if restarts else [Action("end", "case")]
     remedies.act(step, root.id, actions + ending, consulted.set)
 
 

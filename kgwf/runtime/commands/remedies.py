@@ -86,8 +86,12 @@ def _own(activity: Activity) -> Sequence[str]:
     return [] if activity.kind == "case" else list(activity.task.variables)
 
 
+def may_restart(activity: Activity) -> bool:
+    return bool(activity.facts.get("restarts", 0) <= limits.RESTARTS)
+
+
 def _check_restarts(activity: Activity) -> None:
-    if activity.facts.get("restarts", 0) > limits.RESTARTS:
+    if not may_restart(activity):
         raise ConflictError(
             f"rules have restarted it {limits.RESTARTS} times; let them test ?restarts and give up"
         )
