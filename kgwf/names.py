@@ -104,6 +104,7 @@ CopiedFact = Literal[
     "dayOfMonth",
     "deadline",
     "errorCode",
+    "firstUndo",
     "generation",
     "handles",
     "heldSignal",

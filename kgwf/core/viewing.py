@@ -108,6 +108,7 @@ def item_view(core: Core, case: Case, item: Activity) -> views.Item:
         key=case.root.facts.get("launchKey"),
         inputs=input_views(net, task) if task.handler and "undoes" not in facts else None,
         attempt_timeout=task.attempt_timeout,
+        first_undo=short(facts["firstUndo"]) if "firstUndo" in facts else None,
     )
 
 

@@ -84,6 +84,9 @@ def _waits(
 ) -> Iterator[tuple[str, str]]:
     facts, path = activity.facts, activity.path
     timers = activity.having(parts.TIMER)
+    is_held_up = any(timer.facts["purpose"] == "retry" for timer in timers) or (
+        activity.task and activity.task.handler and activity.having(parts.INCIDENT)
+    )
     if "suspended" in facts:
         yield "suspended", f"'{path}' is suspended; `resume` lets it go on"
     if "address" in facts:
@@ -101,7 +104,7 @@ def _waits(
         yield "handler", f"'{path}' is with the worker '{facts['worker']}'"
     elif "readyFor" in facts:
         yield "handler", _handler_wait(transaction, activity)
-    elif "listed" in facts and not any(timer.facts["purpose"] == "retry" for timer in timers):
+    elif "listed" in facts and not is_held_up:
         yield (
             "item",
             _person_wait(Step(case, transaction.core, 0, transaction.now), activity, discreet),

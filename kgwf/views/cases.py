@@ -10,7 +10,7 @@ from kgwf.views.workflows import Variable
 
 @dataclass
 class Item:
-    id: str  # the same for every attempt, so a handler can use it as its idempotency key
+    id: str  # the same for every attempt
     case: str
     workflow: str
     task: str
@@ -32,10 +32,11 @@ class Item:
     awaits_signal: bool = False  # whether `awaits` names a signal
     inputs: list[Variable] | None = None  # as declared, if it has a handler and is no undo step
     attempt_timeout: timedelta | None = None
+    first_undo: str | None = None  # the item that began this undo step, if that was cancelled
 
     @property
     def idempotency_key(self) -> str:
-        return self.id
+        return self.first_undo or self.id
 
 
 @dataclass

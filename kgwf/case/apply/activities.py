@@ -51,6 +51,8 @@ def _enabled(case: Case, activity: Activity, event: Event) -> None:
         move(case, activity.scope, event)
     if "undoes" in event.facts:
         case.put(case.undos[event.facts["undoes"]], "undoneBy", activity.id)
+        for part in (activity, case.undos[event.facts["undoes"]]):
+            copy(case, part, event, "firstUndo")
 
 
 def _take_tokens(case: Case, activity: Activity, event: Event) -> None:

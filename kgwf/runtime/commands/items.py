@@ -178,7 +178,10 @@ def skip(step: Step, activity: Activity, outputs: Mapping[str, Any] | None, reas
     stalled = any(incident.facts["stage"] == "route" for incident in activity.having(INCIDENT))
     close_incidents(step, activity, "skipped")
     if stalled:
-        way = default_way(activity.task)
+        task, way = activity.task, default_way(activity.task)
+        effects = {"set": task.assignments, "update": task.update, "commits": task.commits}
+        if lost := [f"wf:{term}" for term, effect in effects.items() if effect]:
+            facts["reason"] = f"{reason}, without its {' and '.join(lost)}"
         completing.complete(step, activity, {}, facts, type="FlowResumed", way=way)
     elif activity.kind == "instances":
         instances.finish(step, activity, facts)

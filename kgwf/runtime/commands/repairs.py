@@ -3,6 +3,7 @@
 from typing import Literal
 
 from kgwf.case import parts, scopes
+from kgwf.case.apply import is_suspended
 from kgwf.case.parts import ENABLED, Activity, Part
 from kgwf.errors import ConflictError, ExpressionError
 from kgwf.expressions.budget import OverrunError
@@ -20,8 +21,9 @@ Repair = Literal["retry", "skip", "cancel"]
 
 
 def resolve(step: Step, incident: Part, repair: Repair) -> None:
-    cases.expect(step, "repaired", parts.RUNNING, parts.COMPENSATING)
     activity = incident.parent
+    if step.case.status != parts.SUSPENDED or is_suspended(step.case, activity):
+        cases.expect(step, "repaired", parts.RUNNING, parts.COMPENSATING)
     if repair == "retry":
         close_incident(step, incident, "retried")
         retry(step, activity, incident.facts["stage"])

@@ -241,7 +241,8 @@ def own_values(activity: Activity, outputs: Writes) -> Mapping[str, Value]:
 
     Copies of net variables are left out, since a parallel task may have written newer values.
     """
-    task, declared = activity.task, activity.scope.running_net.variables
+    task, net = activity.task, activity.scope.net  # a case that is being compensated runs no net
+    declared = net.variables if net else {}
     own = {n: v for n, v in activity.data.items() if n in task.variables or n not in declared}
     if task.undeclared and activity.kind == "item":
         own = {n: v for n, v in own.items() if n in task.variables or scopes.is_passed(task, n)}

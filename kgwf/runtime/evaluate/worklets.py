@@ -46,10 +46,11 @@ def seen_by_rules(step: Step, activity: Activity) -> Mapping[str, Value]:
     else:
         inputs = data.computed_inputs(step, activity) if activity.status == ENABLED else {}
         seen = dict(data.as_completed(step, activity, inputs))
-    hidden = {*seen, *activity.task.variables, *activity.scope.running_net.variables}
+    main = step.case.spec.root  # which a case that is being compensated no longer runs
+    hidden = {*seen, *activity.task.variables, *(activity.scope.net or main).variables}
     for home in homes(activity):
         seen |= {name: value for name, value in home.data.items() if name not in hidden}
-        hidden.update(home.running_net.variables)
+        hidden.update((home.net or main).variables)
     return seen
 
 

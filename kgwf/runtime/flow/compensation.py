@@ -5,6 +5,7 @@ from typing import NamedTuple
 from kgwf.case.parts import STARTED, Activity, Part
 from kgwf.case.state import Case
 from kgwf.model import Task
+from kgwf.names import EventFacts
 from kgwf.runtime.flow import starting
 from kgwf.runtime.flow.completing import complete
 from kgwf.runtime.flow.firing import fire
@@ -27,7 +28,10 @@ def proceed(step: Step, owner: Activity) -> None:
             complete(step, owner, {})
         return
     assert record.task is not None
-    undoing = starting.enable(step, owner, record.task, facts={"undoes": record.id})
+    facts: EventFacts = {"undoes": record.id}
+    if "undoneBy" in record.facts:  # that step was cancelled, perhaps after it had taken effect
+        facts["firstUndo"] = record.facts.get("firstUndo", record.facts["undoneBy"])
+    undoing = starting.enable(step, owner, record.task, facts=facts)
     if record.task.eager:
         fire(step, undoing)
 

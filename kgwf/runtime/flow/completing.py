@@ -122,7 +122,8 @@ def _refuse(
     refusal: knowledge.RefusedError,
 ) -> None:
     """Fail an activity whose change the knowledge graph cannot take."""
-    if activity.kind == "item":
+    has_received = activity.task.awaits and not activity.facts.keys() & {"address", "listening"}
+    if activity.kind == "item" and not has_received:
         failures.fail(step, activity, refusal.code, str(refusal), outputs)
         return
     # It has no work to do again, so a retry of its incident only tries the change again.
