@@ -64,6 +64,10 @@ def _with_prefix(core: Core, kinds: Sequence[str], prefix: str) -> list[str]:
     return [short(row[0]) for rows in searches for row in rows]
 
 
+def is_case_id(core: Core, text: str) -> bool:
+    return bool(len(text) == _CASE_ID and _HEX.fullmatch(text) and core.case(text))
+
+
 def full_id(core: Core, given: Any, *kinds: str, keys: bool = True) -> str:
     """Expand an id, a case's launch key or an id's prefix to a full id, trying them in that order.
 
@@ -74,8 +78,7 @@ def full_id(core: Core, given: Any, *kinds: str, keys: bool = True) -> str:
     is_part = is_hex and len(text) == _PART_ID and kinds != ("case",)
     if is_part and ("case" not in kinds or core.case(case_id_of(text))):
         return text
-    is_whole = is_hex and len(text) == _CASE_ID
-    if is_whole and "case" in kinds and core.case(text):
+    if "case" in kinds and is_case_id(core, text):
         return text
     if keys and "case" in kinds and (keyed := with_key(core.store, given)):
         return only_one(keyed, given)

@@ -37,8 +37,9 @@ def _case_id(call: Call, name: str) -> str:
     """
     core, given = call.core, call.arguments[name]
     with core.reading():
-        own = belonging.launched_by(core, finding.with_key(core.store, given), call.caller)
-        if own:
+        # An id goes before a key, and the search for a key makes Oxigraph catch up.
+        keyed = [] if finding.is_case_id(core, plain_id(given)) else finding.with_key(core.store, given)
+        if own := belonging.launched_by(core, keyed, call.caller):
             id = finding.only_one(own, given)
         else:
             id = finding.full_id(core, _id(given), "case", keys=False)

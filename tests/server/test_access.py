@@ -161,6 +161,7 @@ def test_a_launch_key_tells_nothing_of_anothers_case(office):
     ann, bob = map(office.connect, ("ann", "bob"))
     case = ann.launch("leave", {"days": 3}, "L-1")
     assert ann.launch("leave", {"days": 3}, "L-1") == case
+    assert ann.case("L-1").id == ann.case(case.id).id == case.id
     with pytest.raises(ConflictError, match="other data"):
         ann.launch("leave", {"days": 4}, "L-1")
     for guess, engine in ((3, bob), (4, bob), (3, bob.once("k"))):
