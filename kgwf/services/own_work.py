@@ -38,7 +38,8 @@ def _case_id(call: Call, name: str) -> str:
     core, given = call.core, call.arguments[name]
     with core.reading():
         # An id goes before a key, and the search for a key makes Oxigraph catch up.
-        keyed = [] if finding.is_case_id(core, plain_id(given)) else finding.with_key(core.store, given)
+        is_id = finding.is_case_id(core, plain_id(given))
+        keyed = [] if is_id else finding.with_key(core.store, given)
         if own := belonging.launched_by(core, keyed, call.caller):
             id = finding.only_one(own, given)
         else:
