@@ -96,6 +96,10 @@ class Subscriptions:
         self.group_records.clear()
         self.note_removal()
 
+    @property
+    def has_news(self) -> bool:
+        return bool(self._queue)
+
     def tell(self) -> None:
         # If a call is delivering already, perhaps further up this stack, it delivers the rest.
         while self._queue and self._telling.acquire(blocking=False):

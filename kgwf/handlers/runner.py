@@ -106,7 +106,8 @@ class Runner:
             self._rounds.do(slot)
             self._end(slot)
             return True
-        core.finish()
+        if core.subscriptions.has_news:  # a subscriber may make more work
+            core.finish()
         with core.lock:
             if run.error:
                 raise run.error
@@ -117,6 +118,7 @@ class Runner:
                 return False
             # No commit tells of a quick handler that has turned slow.
             watching = any(self._counts_on_speed(slot) for slot in self._slots)
+        core.finish()
         if not self._rounds.closed:
             sleep(core.clock, wake, deadline, rounds.BATCH_SECONDS if watching else None)
         return True

@@ -113,7 +113,7 @@ class Journal:
 
     def _write(self, frame: bytes) -> None:
         end = self.size + len(frame)
-        grows = end > self._reserved and self._durable
+        grows = end > self._reserved and self._durable and len(frame) < _LARGEST_RESERVE
         if grows:
             # Writing over zeros changes no metadata, which halves the time that a sync takes.
             frame += bytes(min(max(self.size, _FIRST_RESERVE), _LARGEST_RESERVE))

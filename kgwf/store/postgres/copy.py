@@ -28,6 +28,7 @@ from kgwf.store.store import Store
 _log = logging.getLogger("kgwf.store.shared")
 POSITION = ".position"
 _FRAMES_AT_ONCE = 500
+_UNSAVED_BYTES = 2**20  # more would be copied about in memory, and hold up the commits meanwhile
 _FAULTS = {
     "unknown": "it is new, or its place in the journal is not known",
     "forked": "the database has lost commits",
@@ -104,6 +105,7 @@ class LocalCopy(Store):
         self.caches: Caches = _NoCaches()
         self._hashes: dict[int, bytes] = {}  # of the frames since the last local write
         self._purges = -1
+        self._unsaved = 0  # bytes of the frames since the last `save`
         self._unapplied: tuple[Frame, bytes, Sequence[Delta]] | None = None  # but committed
         self._applying = threading.Lock()
         directory = Path(directory).expanduser().resolve()
@@ -177,6 +179,13 @@ class LocalCopy(Store):
         """Add a frame that the database has committed."""
         self._hashes[frame.number] = frame.hash
         Store._current(self).append(deltas, payload)
+        self._unsaved += len(payload)
+
+    def save(self) -> None:
+        """Write the frames to the folder's journal, if enough have gathered. No one waits for it."""
+        if self._unsaved >= _UNSAVED_BYTES:
+            self._unsaved, writer = 0, self._writer
+            writer.sync(writer.journal.last)
 
     def apply_committed(self) -> None:
         """Add the leader's last frame, if that was put off. Every use of the copy calls this."""

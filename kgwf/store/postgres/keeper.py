@@ -208,6 +208,7 @@ class Keeper:
             busy = False
             try:
                 store.apply_committed()
+                store.save()
                 if not self.is_current:
                     self._turn()
                     busy = not store.leads and store.caches.warm(lists=bool(self._address))
