@@ -211,6 +211,11 @@ class Transaction(Commit):
         self.nesting = 0
         self._begin()
 
+    def conclude(self) -> None:
+        """Commit unless this is part of a larger command, so that the answer is made meanwhile."""
+        if not self.nesting:
+            self.commit()
+
     def fire(self, case: Case, timer: Part) -> None:
         """Fire one timer, as a step of its own."""
         intercepts = partial(self.core.reactions.timer, self.core)

@@ -22,10 +22,13 @@ from kgwf.values.user_input import ANY
 _word = cache(parts.word)
 
 
-def _data(values: Mapping[str, Value | None], declared: Iterable[str]) -> dict[str, Any]:
+def _data(values: Mapping[str, Value | None], declared: Mapping[str, Any]) -> dict[str, Any]:
     """Return values for a view in the order of their declaration, which the store does not keep."""
-    names = dict.fromkeys([*declared, *sorted(values)])
-    return {name: to_python(value) for name in names if (value := values.get(name)) is not None}
+    shown = {}
+    for name in declared if values.keys() <= declared.keys() else (*declared, *sorted(values)):
+        if (value := values.get(name)) is not None:
+            shown[name] = to_python(value)
+    return shown
 
 
 def variable_view(name: str, variable: model.Variable | None) -> views.Variable:

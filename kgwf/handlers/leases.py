@@ -121,6 +121,7 @@ def take(core: Core, iri: Iri, worker: str, duration: timedelta | None) -> views
             if "lease" in item.facts and iri in case.activities:
                 if item.task.breaker:
                     breakers.note_lease(transaction, item.task.iri, item.id)
+                transaction.conclude()
                 taken = item_view(core, case, item)
                 core.vitals.asked[str(taken.handler)] = transaction.now
                 if worker == THIS_PROCESS:

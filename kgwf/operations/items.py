@@ -21,6 +21,7 @@ from kgwf.system.isolation import cut_traceback
 from kgwf.values.json_form import plain
 
 _ITEM = ("item",)
+_AS_IT_IS = (None,) * 10, 0, "priority", False
 
 
 def items(
@@ -47,6 +48,9 @@ def items(
     `where` are as for `cases`. `sort` is "priority", "age" or "due", and a minus before it turns
     the order. With `total`, the list's `total` says how many items fit.
     """
+    narrowing = actor, task, status, limit, key, where, workflow, version, due_before, due_after
+    if case is not None and (narrowing, offset, sort, total) == _AS_IT_IS:
+        return listing.all_items_of(core, case)
     if status not in (None, "enabled", "started", "suspended"):
         raise DataError(f"an open item is enabled, started or suspended, not {status!r}")
     statuses = listing.LISTED if status is None else [status]

@@ -38,6 +38,7 @@ def command(
             raise
         if sealed is None:
             raise ConflictError(f"this would change nothing in case {case.id}")
+        transaction.conclude()
         return receipt(sealed, core.actors.name)
 
 

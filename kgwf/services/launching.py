@@ -53,6 +53,7 @@ def launch_case(
         transaction.step(
             case, lambda step: decide.launch(step, values, key, when, origin or {}), who
         )
+        transaction.conclude()
         return case_view(case)
 
 

@@ -167,6 +167,13 @@ def incidents(
         return views.Page(page, total)
 
 
+def all_items_of(core: Core, case_id: str) -> views.Page[views.Item]:
+    """List a case's open items by priority, which needs no search."""
+    with core.reading():
+        case = finding.find_case(core, case_id)
+        return views.Page([item_view(core, case, item) for item in rows.listed_items(case)])
+
+
 def items(
     core: Core,
     case_id: str | None,
@@ -178,11 +185,6 @@ def items(
 ) -> views.Page[views.Item]:
     """Find a page of items. On someone's worklist, `where` finds only what the items show."""
     with core.reading():
-        unfiltered = actor is None and due is None and wanted == _ALL_LISTED
-        if case_id is not None and unfiltered and sort == "priority":  # it needs no search
-            case = finding.find_case(core, case_id)
-            listed, total = _cut(rows.listed_items(case), window)
-            return views.Page([item_view(core, case, item) for item in listed], total)
         search = _search(core, "parts", sort, tables.ORDERS["parts"], wanted)._replace(due=due)
         who = None if actor is None else core.actors.iri(actor)
         shown = sought_values(wanted.where) if who else {}
