@@ -212,7 +212,7 @@ class Transaction(Commit):
         self._begin()
 
     def conclude(self) -> None:
-        """Commit unless this is part of a larger command, so that the answer is made meanwhile."""
+        """Commit unless part of a larger command, so that the answer is made during the wait."""
         if not self.nesting:
             self.commit()
 

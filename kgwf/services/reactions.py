@@ -33,7 +33,7 @@ def _after_step(transaction: Transaction, step: Step) -> None:
     core, case, events = transaction.core, step.case, step.events
     if case.layout.reacts or core.rules.any or not _ROUTINE.issuperset(map(_TYPE, events)):
         _react_to_all(transaction, step)
-    elif _OF_PEOPLE.isdisjoint(map(_FACT, case.postings)):
+    elif _OF_PEOPLE.isdisjoint(map(_FACT, case.postings)) or not core.actors.participants:
         return
     if events:
         watching.track_queues(core, step)

@@ -11,7 +11,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
-from functools import lru_cache
 from typing import Any, Self
 
 from pyoxigraph import Literal
@@ -124,6 +123,8 @@ _READERS = {datatype: read for datatype, _, read in _LITERALS.values()}
 _READERS |= {derived: _READERS[base] for derived, base in BASE_TYPES.items()}
 _INTEGER, _DECIMAL = f"^^<{XSD}integer>", f"^^<{XSD}decimal>"
 _TRUE, _FALSE = f'"true"^^<{XSD}boolean>', f'"false"^^<{XSD}boolean>'
+_DATE_TIME = f"^^<{XSD}dateTime>"
+_last_moment: tuple[datetime | None, str] = None, ""
 _json_scalar = json.JSONEncoder(ensure_ascii=False).encode
 
 
@@ -149,9 +150,14 @@ def sparql_text(value: Value) -> str:
     return lexical(value)
 
 
-@lru_cache(maxsize=4096)  # the time of a step is in many of its quads, which soon go again
 def _encode_utc(moment: datetime) -> str:
-    return f'"{_moment(moment)}"^^<{XSD}dateTime>'
+    global _last_moment
+    last, term = _last_moment  # the time of a step is in many of its quads
+    if moment is not last:
+        # This takes half the time of the whole moment's `isoformat`.
+        term = f'"{moment.date().isoformat()}T{moment.time().isoformat()}Z"{_DATE_TIME}'
+        _last_moment = moment, term
+    return term
 
 
 def encode(value: Value) -> str:

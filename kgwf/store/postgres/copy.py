@@ -182,7 +182,7 @@ class LocalCopy(Store):
         self._unsaved += len(payload)
 
     def save(self) -> None:
-        """Write the frames to the folder's journal, if enough have gathered. No one waits for it."""
+        """Write the frames to the folder's journal, if enough have gathered."""
         if self._unsaved >= _UNSAVED_BYTES:
             self._unsaved, writer = 0, self._writer
             writer.sync(writer.journal.last)
