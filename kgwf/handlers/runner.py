@@ -9,7 +9,7 @@ looks for work, and each commit and each worker that ends sets that, so it misse
 import logging
 import threading
 from collections import Counter
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 from kgwf.case.parts import case_id_of
 from kgwf.core import expiry
@@ -58,8 +58,8 @@ class Runner:
             if forever and self.stopping:
                 run.stopped = True
             core.catch_up()
-            with leases.wakeful(core) as wake, SignalWatch():
-                while not self._rounds.closed and self._turn(run, wake):
+            with leases.wakeful(core) as wake, ExitStack() as watching:
+                while not self._rounds.closed and self._turn(run, wake, watching):
                     pass
             core.finish()
         except StoreError:
@@ -78,7 +78,7 @@ class Runner:
         self._rounds.closed = True
         self._core.wake()
 
-    def _turn(self, run: Run, wake: threading.Event) -> bool:
+    def _turn(self, run: Run, wake: threading.Event, watching: ExitStack) -> bool:
         """Do what is due, or sleep until something may be. Return False if this run is over."""
         core = self._core
         wake.clear()
@@ -103,6 +103,8 @@ class Runner:
                     slot.on_thread = True
                     return True
         if slot.jobs:
+            if not SignalWatch.outermost:
+                watching.enter_context(SignalWatch())
             self._rounds.do(slot)
             self._end(slot)
             return True

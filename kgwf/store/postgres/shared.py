@@ -157,9 +157,9 @@ class SharedStore(LocalCopy):
             self._last += 1
             self._waiting_bytes += len(payload)
             ticket = self._last
-        self.note_seen()
         if not (self._under_way or self._sending.locked()) and self.tables.connections.has_idle:
             self._send_early()
+        self.note_seen()
         return ticket
 
     def _send_early(self) -> None:
@@ -188,7 +188,7 @@ class SharedStore(LocalCopy):
             return self._flush(ticket)
         seen, self._seen.ticket = self._seen.ticket, 0
         self._flush(self._last)
-        return self._flush(seen)
+        return self._flush(seen) if self._dropped else None
 
     def _why_dropped(self, ticket: int) -> str | None:
         for tickets, why in reversed(self._dropped):
@@ -211,8 +211,7 @@ class SharedStore(LocalCopy):
         with self._queueing:
             commits = list(self._waiting)
         try:
-            payload = b"".join([commit.payload for commit in commits])
-            deltas = [delta for commit in commits for delta in commit.deltas]
+            last, deltas, payload = commits[0] if len(commits) == 1 else _joined(commits)
             number, epoch, _, previous, total, _ = self._newest
             packed, total = self._pack(deltas, payload), total + len(payload)
             hash = chained(previous, epoch, packed)
@@ -226,7 +225,7 @@ class SharedStore(LocalCopy):
             with self._queueing:
                 for _ in commits:
                     self._waiting.popleft()
-                self._decided = commits[-1].ticket
+                self._decided = last
                 self._waiting_bytes -= len(payload)
         except StoreError as error:
             self._drop(str(error))
@@ -293,6 +292,11 @@ class SharedStore(LocalCopy):
         state = bases.publish(self.tables, epoch, base, last, purge=purge)
         bases.vacuum(self.tables)
         return state.purges
+
+
+def _joined(commits: Sequence[_Commit]) -> _Commit:
+    deltas = [delta for commit in commits for delta in commit.deltas]
+    return _Commit(commits[-1].ticket, deltas, b"".join([commit.payload for commit in commits]))
 
 
 def _bears(commit: _Commit, graph: str, terms: Sequence[str]) -> bool:
