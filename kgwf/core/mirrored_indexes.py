@@ -11,7 +11,7 @@ from kgwf.core.lookups import plain
 from kgwf.names import IndexedFact
 from kgwf.store import Delta, Store
 from kgwf.values import Iri
-from kgwf.vocab import CASE, WF
+from kgwf.vocab import CASE, MESSAGE_GRAPH, WF
 
 _FACTS: dict[str, IndexedFact] = {WF + fact: fact for fact in INDEXED}
 _PREDICATES = {f"<{iri}>" for iri in (*_FACTS, WF + "since")}
@@ -67,6 +67,8 @@ class MirroredIndexes(Indexes):
                     for part, line in _of_indexes(lines, id):
                         self._changed.setdefault(part, []).extend([line] * lost)
                         self._noted += 1
+            elif delta.graph == MESSAGE_GRAPH:
+                self._loaded.pop("keptFor", None)  # it is read again when it is needed
         if self._noted > _MOST_CHANGED:
             self._read_changed()
 

@@ -131,6 +131,7 @@ def erase_facts(
     with core.archive():  # so that no snapshot is under way that it could not name
         with core.transaction(wait=False) as transaction:
             count = fact_erasure.erase(transaction, search, by)
+        repository.sweep()
         holding = repository.having(search.is_in)
     core.finish()
     cases = fact_erasure.carrying_cases(core, search)

@@ -96,6 +96,7 @@ def erase(core: Core, case_id: str, *, actor: str | None = None) -> Erasure:
     with suppress(KgwfError):
         cases.cancel(core, id, "it is being erased")
     with core.archive():  # so that no snapshot is under way that it could not name
+        repository.sweep()
         erasure = Erasure(id, repository.holding(id))
         held = core.files.of_case(id)
         with core.transaction(wait=False) as transaction:
@@ -143,7 +144,7 @@ def health(core: Core) -> views.Health:
         return views.Health(False, halted, role)
     try:
         transaction = core.open_transaction or Transaction(core, core.now())
-        problems = find_problems(core, transaction) if role == "leader" else []  # it runs no work
+        problems = find_problems(core, transaction)
     finally:
         core.lock.release()
     try:

@@ -52,7 +52,7 @@ def _has_breaker(core: Core, iri: str) -> bool:
 
 
 def find_problems(core: Core, transaction: Transaction) -> list[str]:
-    problems = list(core.troubles.values())
+    problems = list(core.troubles.values()) if core.store.leads else []
     problems += groups.problems(transaction)
     problems += failures.problems(transaction)
     if core.broken:
@@ -61,6 +61,8 @@ def find_problems(core: Core, transaction: Transaction) -> list[str]:
         if until > transaction.now or _has_breaker(core, task):
             trial = f"a trial from {utc_text(until)}"
             problems.append(f"the circuit breaker of <{task}> is open; {trial}")
+    if not core.store.leads:  # only the leader knows who has come for work
+        return problems
     hung = [slot for slot in core.slots if slot.hung]
     if (lost := len(hung) - limits.HUNG_HANDLERS) > 0:
         problems.append(f"{_hanging(hung)}; {lost} of their workers cannot be replaced")

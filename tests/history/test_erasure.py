@@ -3,10 +3,12 @@
 from datetime import timedelta
 
 import pytest
+from dulwich.repo import Repo
 from support import EXAMPLES, Run
 
 import kgwf
 from kgwf import ConflictError, DataError, Engine, NotFoundError, StoreError
+from kgwf.history.snapshots.git import Git
 from kgwf.store import Delta
 
 DAY = timedelta(days=1)
@@ -98,6 +100,30 @@ def test_dropping_the_named_snapshots_leaves_it_in_none(bench):
     with Repo(str(bench.folder / "store" / "snapshots")) as repo:
         content = b"".join(repo[id].as_raw_string() for id in repo.object_store)
     assert [secret for secret in SECRETS.values() if secret.encode() in content] == []
+
+
+@pytest.mark.parametrize("tagged", [False, True])
+def test_what_an_interrupted_snapshot_has_left_is_deleted(bench, monkeypatch, caplog, tagged):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    def is_in_repository():
+        with Repo(engine._core.snapshots) as repo:
+            return any(
+                SECRETS["output"].encode() in repo[id].as_raw_string() for id in repo.object_store
+            )
+
+    engine = bench.engine
+    before, run = engine.snapshot(), secret_order(bench)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Git, "publish", interrupt)
+        engine.snapshot()
+    if tagged:
+        (engine._core.snapshots / "refs/tags/kept").write_text(before.id + "\n")
+    assert is_in_repository()
+    assert engine.erase(run.id).snapshots == []
+    assert is_in_repository() == ("git gc --prune=now" in caplog.text) == tagged
+    assert engine.snapshots() == [before]
 
 
 def test_what_is_asked_of_an_erased_case(bench):

@@ -5,10 +5,12 @@ KGWF_SEEDS is a range such as 0-5000, of which each seed is a test. `make soak` 
 
 import os
 import random
+from functools import partial
 from itertools import count, islice
 
 import pytest
 from runtime.simulation.driver import LEADS, UPKEEP, Simulation
+from runtime.simulation.takeovers import SharedSimulation
 
 from kgwf import limits
 from kgwf.services.starts import due
@@ -29,10 +31,10 @@ def simulate(tmp_path, monkeypatch, record_property):
         monkeypatch.setattr(limits, limit, 20)
     monkeypatch.setattr(due, "AT_A_TIME", 2)  # so that launches and signals are left for `run`
 
-    def simulate(seed):
+    def simulate(seed, kind=Simulation):
         monkeypatch.setattr(os, "urandom", random.Random(seed).randbytes)  # ids break ties
         (folder := tmp_path / f"seed-{seed}").mkdir()
-        simulation = Simulation(folder, seed, lead_of(seed))
+        simulation = kind(folder, seed, lead_of(seed))
         try:
             for _ in range(COMMANDS):
                 simulation.step()
@@ -41,12 +43,18 @@ def simulate(tmp_path, monkeypatch, record_property):
             error.add_note(f"KGWF_SEEDS={seed}-{seed + 1} repeats this, with its files in {folder}")
             raise
         finally:
-            simulation.engine.close()
+            simulation.close()
         record_property("seeds", 1)
         record_property("simulated steps", COMMANDS)
         return simulation.reached
 
     return simulate
+
+
+# Every seventh seed, which takes turns among the leads.
+@pytest.mark.parametrize("seed", range(FIRST, LAST, 7) if LAST else range(len(LEADS)))
+def test_a_follower_answers_as_its_leader_and_takes_over(simulate, postgres, seed):
+    assert simulate(seed, partial(SharedSimulation, postgres))["takeover"]
 
 
 if LAST:

@@ -27,6 +27,10 @@ NET = """
 :a a wf:Task ; wf:timer [ wf:after "PT1H" ; wf:onExpiry wf:continue ] ; wf:next :b .
 :b a wf:Task ; wf:handler "work" ; wf:next wf:end .
 """
+PAYING = """
+:paying a wf:Workflow ; wf:start :pay ; wf:variable [ wf:name "ref" ; wf:type xsd:string ] .
+:pay a wf:Task ; wf:awaits [ wf:message "paid" ; wf:key "?ref" ] ; wf:next wf:end .
+"""
 SCAN = bytes(range(256)) * 2**13  # two whole parts
 
 
@@ -103,6 +107,30 @@ def test_a_follower_keeps_its_indexes_and_takes_over_with_them(site, clock, monk
     follower.run()
     assert follower.stats().cases["completed"] == 3
     assert follower.verify().ok
+
+
+def test_a_follower_keeps_up_with_kept_messages(site):
+    leader, follower = site.leader(), site.open("follower")
+    site.net.write_text(PREFIXES + PAYING)
+    leader.load(site.net)
+    leader.send("paid", "used", keep=timedelta(days=1))
+    assert [message.key for message in follower.messages()] == ["used"]
+    leader.launch("paying", {"ref": "used"})
+    leader.send("paid", "later", keep=timedelta(days=1))
+    assert [message.key for message in follower.messages()] == ["later"]
+    leader.close()
+    leads(follower)
+    assert follower.launch("paying", {"ref": "later"}).status == "completed"
+    assert follower.launch("paying", {"ref": "used"}).status == "running"
+
+
+def test_a_follower_reports_the_problems_that_the_store_records(site):
+    leader, follower = site.leader(), site.open("follower")
+    leader.on("*", lambda event: 1 / 0, group="books")
+    leader.launch("net")
+    leader.run()
+    assert "the group 'books' is stuck" in leader.health().problems[0]
+    assert follower.health().problems == leader.health().problems
 
 
 def depose(engine):

@@ -33,6 +33,7 @@ _PACK_BYTES = 32 * 2**20  # held in memory before they are written
 _PACK_OBJECTS = 200  # fewer are written loose, lest each small snapshot leave a pack
 _FOLDER, _FILE = 0o040000, 0o100644
 _LOCK, _SCRATCH = "kgwf.lock", "kgwf-scratch"
+_UNFINISHED = "kgwf-unfinished"  # a write has not ended, so objects may belong to no snapshot
 _CONFIG = b"[core]\n\trepositoryformatversion = 0\n\tbare = true\n"
 _DAMAGE = (ApplyDeltaError, ChecksumMismatch, FileFormatException, struct.error, zlib.error)
 _one_writer = threading.RLock()  # threads take turns, where the file lock would refuse them
@@ -58,7 +59,11 @@ def opened(path: Path, *, write: bool = False) -> Iterator["Git"]:
                 cleanup.callback(shutil.rmtree, control / _SCRATCH, ignore_errors=True)
                 if not (control / "HEAD").exists():
                     _create(path)
+            if marks := write and not (control / _UNFINISHED).exists():
+                replace_file(control / _UNFINISHED, b"", drafts=control / _SCRATCH)
             yield Git(path, cleanup.enter_context(Repo(path)))
+            if marks:
+                (control / _UNFINISHED).unlink(missing_ok=True)
     except (OSError, NotGitRepository, *_DAMAGE) as error:
         raise StoreError(f"The snapshots in {path} cannot be used: {error}") from None
 
@@ -90,6 +95,11 @@ class Git:
         self.scratch = self._control / _SCRATCH
         self._unwritten: dict[bytes, ShaFile] = {}
         self._unwritten_bytes = 0
+
+    @property
+    def is_unfinished(self) -> bool:
+        """Whether a write was interrupted, or is under way."""
+        return (self._control / _UNFINISHED).exists()
 
     def tip(self) -> bytes | None:
         return next(iter(self._branches.tips()), None)
@@ -221,6 +231,7 @@ class Git:
         self._delete([p for p in loose if (p.parent.name + p.name).encode() not in reachable])
         packs = self._objects.glob("pack/*")
         self._delete([path for path in packs if not path.with_suffix(".idx").exists()])
+        (self._control / _UNFINISHED).unlink(missing_ok=True)
 
     def _reach(self, tree: bytes, reachable: set[bytes]) -> None:
         if tree not in reachable:

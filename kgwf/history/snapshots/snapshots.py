@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import logging
 import re
 import tempfile
 import unicodedata
@@ -16,7 +17,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kgwf import limits, vocab
-from kgwf.errors import ConflictError, DataError, NotFoundError, UnavailableError
+from kgwf.errors import ConflictError, DataError, NotFoundError, StoreError, UnavailableError
 from kgwf.history.progress import Progress, report
 from kgwf.history.snapshots import commits, compare, contents, layout, trees
 from kgwf.history.snapshots.commits import Snapshot, Stored
@@ -173,6 +174,23 @@ class Snapshots:
         with self._open() as git:
             tree = _find(git, ref).tree
             return {id for id in ids if not contents.has(git, tree, id)}
+
+    def sweep(self) -> None:
+        """Delete what an interrupted write has left, since no list of snapshots would name it."""
+        try:
+            with self._open() as git:
+                if not git.is_unfinished:
+                    return
+            self.drop([])
+        except NotFoundError:  # there is no repository yet
+            pass
+        except (ConflictError, StoreError) as error:
+            logging.getLogger("kgwf").warning(
+                "An interrupted snapshot may have left erased data in %s. `git gc --prune=now` "
+                "there deletes it. %s",
+                self.repository,
+                error,
+            )
 
     def holding(self, case_id: str) -> builtins.list[Snapshot]:
         """List the snapshots that hold a case, oldest first."""

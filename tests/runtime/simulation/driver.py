@@ -32,7 +32,7 @@ class Simulation:
     def __init__(self, folder, seed, lead):
         self.folder, self.random = folder, random.Random(seed)
         self.clock, self.reached = ManualClock(MONDAY), Counter()
-        self.engine = Engine(folder / "store", self.clock, workers=1)
+        self.engine = self.open()
         self.cases = {}  # all that the store has, as the last command left them
         self.changed = []  # those that it changed
         self.is_late = False  # timers may be overdue
@@ -40,6 +40,15 @@ class Simulation:
         for kind in dict.fromkeys([Promises, *chain(*LEADS.values())]):
             self.subjects[kind] = kind(self, seed)
         self.tell("opened")
+
+    def open(self):
+        return Engine(self.folder / "store", self.clock, workers=1)
+
+    def close(self):
+        self.engine.close()
+
+    def stored_files(self):
+        return {path.name for path in self.folder.glob("store/files/*/*")}
 
     def __getitem__(self, kind):
         return self.subjects[kind]
@@ -107,7 +116,7 @@ class Simulation:
         self.engine.close()
         if meanwhile:
             meanwhile()
-        self.engine = Engine(self.folder / "store", self.clock, workers=1)
+        self.engine = self.open()
         self.tell("opened")
         self.reach("restart")
 

@@ -73,7 +73,7 @@ class Files(Subject):
 
     def check(self):
         held = set().union(*self.held.values())
-        on_disk = {path.name for path in self.simulation.folder.glob("store/files/*/*")}
+        on_disk = self.simulation.stored_files()
         for content in CONTENTS:
             id = sha256(content).hexdigest()
             assert (id in on_disk) == (content in held)
