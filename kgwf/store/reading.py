@@ -72,6 +72,20 @@ def term(value: Value | Term) -> Any:
     return next(ox.parse(f"<a:> <a:> {encode(value)} .", ox.RdfFormat.N_TRIPLES)).object
 
 
+def match(database: ox.Store, s: Any, p: Any, o: Any, g: Any) -> list[ox.Quad]:
+    """Return the quads that match a pattern of terms.
+
+    Oxigraph reads past a key that ends in the byte 255, so it finds 256 for 255, and 1.5 for -1.
+    """
+    quads = list(database.quads_for_pattern(s, p, o, g))
+    if isinstance(o, ox.Literal | ox.Triple) and any(quad.object != o for quad in quads):
+        scratch = ox.Store()  # it respells a literal as the database does
+        scratch.add(ox.Quad(quads[0].subject, quads[0].predicate, o))
+        (sought,) = scratch
+        return [quad for quad in quads if quad.object == sought.object]
+    return quads
+
+
 def query(
     database: ox.Store,
     text: str,
@@ -207,7 +221,7 @@ class Copy:
         s, p, g = (iri if iri is None else ox.NamedNode(iri) for iri in (subject, predicate, graph))
         o = None if object is None else term(object)
         with _read_errors(self._directory):
-            return list(self._database.quads_for_pattern(s, p, o, g))
+            return match(self._database, s, p, o, g)
 
     def scan(self, graph: str) -> Iterator[ox.Quad]:
         """Yield the quads of one graph. Consume them on this thread."""

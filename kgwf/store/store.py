@@ -98,7 +98,7 @@ class Store(Generations):
         except ValueError:
             return []  # a value that is not an RDF term matches no quad
         with writer.reading(graph, terms), store_errors(self.directory, "read"):
-            return list(writer.database.ox.quads_for_pattern(s, p, o, g))
+            return reading.match(writer.database.ox, s, p, o, g)
 
     def scan(self, graph: str) -> Iterator[ox.Quad]:
         """Yield the quads of one graph, as it is at the first. Consume them on this thread."""

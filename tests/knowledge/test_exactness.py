@@ -40,6 +40,26 @@ def test_a_graph_comes_back_as_it_was_given(bench, monkeypatch, tmp_path):
         assert restored.verify()
 
 
+@pytest.mark.parametrize(
+    ("there", "absent"),
+    [
+        ("256", "255"),
+        ("1000", '"0767"^^xsd:int'),
+        ("1.5", "-1"),
+        ("-256", "-257"),
+        ("<<( ex:a ex:p 256 )>>", "<<( ex:a ex:p 255 )>>"),
+    ],
+)
+def test_a_number_is_not_taken_for_one_that_is_stored_next_to_it(bench, there, absent):
+    engine, fact = bench.engine, f"DATA {{ ex:a ex:p {absent} }}"
+    know(bench, f"ex:a ex:p {there} .")
+    assert engine.update_data(f"{EX} DELETE {fact}", "a") is None
+    assert engine.update_data(f"{EX} INSERT {fact}", "a")
+    assert engine.update_data(f"{EX} INSERT {fact}", "a") is None
+    assert len(engine.query(EX + "SELECT ?o { ex:a ex:p ?o }")) == 2
+    assert engine.verify()
+
+
 def test_directions_and_triple_terms_are_kept(bench):
     know(bench, 'ex:a ex:p "x"@ar--rtl .')
     assert '"x"@ar--rtl' in bench.engine.graph().serialize(format="nt")
