@@ -20,7 +20,7 @@ from kgwf.operations.methods import Operation
 from kgwf.services import groups
 from kgwf.services.group_delivery import LocalSource
 from kgwf.store import Store
-from kgwf.store.postgres.keeper import POLL_SECONDS, Address, Keeper
+from kgwf.store.postgres.keeper import POLL_SECONDS, UNSERVED, Address, Keeper
 from kgwf.text import doubt
 
 _SHORTEST_LEASE = timedelta(seconds=0.5)
@@ -141,12 +141,8 @@ class SharedBackend(LocalBackend):
                     if monotonic() > give_up or not is_repeatable(operation):
                         raise
             elif monotonic() > give_up:
-                raise UnavailableError(
-                    "Another process leads this store, and takes no commands from others, as it "
-                    "does not serve. Run it as `kgwf serve`, or stop it."
-                    if self.keeper.state.is_led
-                    else "The store has no leader at present. Try again."
-                )
+                leaderless = "The store has no leader at present. Try again."
+                raise UnavailableError(UNSERVED if self.keeper.is_unserved else leaderless)
             sleep(POLL_SECONDS)
             self.refresh()
         return self._call_here(operation, args, kwargs, key)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from kgwf.core.subscriptions import Subscriber, Subscriptions, notify
-from kgwf.errors import KgwfError
+from kgwf.errors import DataError, KgwfError
 from kgwf.remote.connection import Connections, Line
 from kgwf.remote.handling import POLL, RETRY_SECONDS
 from kgwf.remote.problems import ServerError
@@ -65,7 +65,9 @@ class Following(Subscriptions):
             except KgwfError as error:
                 if line.is_cut:
                     return
-                if not isinstance(error, ServerError):
+                if isinstance(error, DataError):
+                    self._begin_anew(line)
+                elif not isinstance(error, ServerError):
                     log.error("subscribers hear no more events: %s", error)
                     return
                 time.sleep(RETRY_SECONDS)
@@ -73,6 +75,16 @@ class Following(Subscriptions):
             with self._lock:
                 if not line.is_cut:
                     self._deliver(batch)
+
+    def _begin_anew(self, line: Line) -> None:
+        """Go on from now, in a store that no longer reaches the last event that was told."""
+        with self._lock, suppress(KgwfError):  # the next poll tries again
+            if not line.is_cut:
+                self._cursor = self._connections.call("events", {}).cursor
+                log.error(
+                    "the store has gone back in time, as after a restore or a loss of commits; "
+                    "subscribers go on from now, and may have missed events"
+                )
 
     def _deliver(self, batch: Events) -> None:
         self._inside = True  # a subscriber may give commands, whose events must wait their turn

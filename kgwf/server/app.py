@@ -52,8 +52,9 @@ def _unrouted(request: Request, error: HTTPException) -> KgwfError:
 
 def _of_journal(problems: list[str]) -> list[str]:
     """Name the kinds of the journal's problems, without the places that these quote."""
-    kinds = ("is away", "has lost commits")
-    return [f"the database {kind}" for kind in kinds if any(kind in each for each in problems)]
+    kinds = {"is away": "database", "has lost commits": "database", "does not serve": "leader"}
+    found = [kind for kind in kinds if any(kind in each for each in problems)]
+    return [f"the {kinds[kind]} {kind}" for kind in found]
 
 
 def create_app(

@@ -22,7 +22,7 @@ from kgwf.remote.problems import status_of
 from kgwf.server.guards import Guards, is_for_programs, problem_response
 from kgwf.server.service import Service
 from kgwf.shared_backend import LEASES_WAITED, SharedBackend
-from kgwf.store.postgres.keeper import POLL_SECONDS, Address
+from kgwf.store.postgres.keeper import POLL_SECONDS, UNSERVED, Address
 from kgwf.text import doubt
 
 _PASSED_ON = "kgwf-passed-on"  # with the scheme, and the leader's own token
@@ -123,7 +123,8 @@ class Forwarding:
                     return True
             if monotonic() > give_up:
                 where = f" at {leader.url}" if leader else ""
-                raise UnavailableError(f"No leader can be reached{where}. {doubt.UNCHANGED}")
+                why = UNSERVED if self._keeper.is_unserved else f"No leader can be reached{where}."
+                raise UnavailableError(f"{why} {doubt.UNCHANGED}")
             await asyncio.sleep(POLL_SECONDS)
 
     async def _while_it_leads(

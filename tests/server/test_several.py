@@ -125,6 +125,33 @@ def test_a_group_that_a_follower_names_outlives_that_follower(pair):
     assert [event.case for event in heard] == [case.id]
 
 
+def test_a_server_says_so_if_its_leader_does_not_serve(tmp_path, postgres):
+    with ExitStack() as cleanup:
+        program = cleanup.enter_context(Engine(tmp_path / "a", journal=postgres.url(tmp_path.name)))
+        headers = {"authorization": f"Bearer {program.add_token('root', ['admin']).secret}"}
+        node = Node(tmp_path / "b", postgres, tmp_path.name, cleanup)
+        assert node.http.get("/health").json()["problems"] == ["the leader does not serve"]
+        assert "does not serve" in node.http.post("/api/compact", json={}, headers=headers).text
+        program.close()
+        soon(lambda: node.http.get("/health").json()["ok"])
+
+
+def test_a_subscriber_goes_on_after_the_database_has_lost_commits(pair, postgres, caplog):
+    leader, follower, token = pair
+    follower.stop()
+    with connect([leader.url], token) as client, connect([leader.url], token) as listener:
+        heard = []
+        listener.on("CaseLaunched", lambda event: heard.append(event.case))
+        client.launch_many("net", [{}] * 3)
+        soon(lambda: len(heard) == 3)
+        store = leader.engine._core.store
+        lost = "DELETE FROM kgwf_frames WHERE store = %s AND number = %s"
+        postgres.sql(lost, store.tables.id, store.committed)
+        soon(lambda: "gone back in time" in caplog.text, 60)
+        case = client.launch("net")
+        soon(lambda: heard[3:] == [case.id])
+
+
 def test_a_stopped_leader_hands_over_and_the_client_turns_to_the_next(pair, postgres):
     leader, follower, token = pair
     with connect([leader.url, follower.url], token) as client:

@@ -29,6 +29,10 @@ _TRIM_PAUSE = 60  # seconds, after an attempt that failed
 _RENEWALS = 5  # in the time of one lease
 _TRUSTED = 0.8  # of a lease, for reading without a look at the database
 _REBUILDING = "This process is catching up with the journal. Try again, or ask another."
+UNSERVED = (
+    "Another process leads this store, and takes no commands from others, as it does not serve. "
+    "Run it as `kgwf serve`, or stop it."
+)
 
 
 class Address(NamedTuple):
@@ -104,6 +108,12 @@ class Keeper:
         state = self.state
         is_another = state.is_led and not self._is_own(state.epoch)
         return Address(*json.loads(state.address)) if is_another and state.address else None
+
+    @property
+    def is_unserved(self) -> bool:
+        """Whether another process leads and does not serve, as last seen."""
+        state = self.state
+        return state.is_led and not (state.address or self._is_own(state.epoch))
 
     def _is_own(self, epoch: str) -> bool:
         return epoch == self._earlier or epoch.startswith(self._process)
@@ -271,6 +281,7 @@ class Keeper:
     def problems(self) -> list[str]:
         """List what is wrong with the journal, for `health`."""
         found = [away] if (away := self.away) else []
+        found += [UNSERVED] if self._address and self.is_unserved and not away else []
         return found + [
             f"the database has lost commits; the store {place} has them. Delete it when you have "
             "dealt with that"
