@@ -58,8 +58,8 @@ class Runner:
             if forever and self.stopping:
                 run.stopped = True
             core.catch_up()
-            with leases.wakeful(core) as wake, ExitStack() as watching:
-                while not self._rounds.closed and self._turn(run, wake, watching):
+            with leases.wakeful(core) as wake, ExitStack() as signals:
+                while not self._rounds.closed and self._turn(run, wake, signals):
                     pass
             core.finish()
         except StoreError:
@@ -78,7 +78,7 @@ class Runner:
         self._rounds.closed = True
         self._core.wake()
 
-    def _turn(self, run: Run, wake: threading.Event, watching: ExitStack) -> bool:
+    def _turn(self, run: Run, wake: threading.Event, signals: ExitStack) -> bool:
         """Do what is due, or sleep until something may be. Return False if this run is over."""
         core = self._core
         wake.clear()
@@ -103,8 +103,8 @@ class Runner:
                     slot.on_thread = True
                     return True
         if slot.jobs:
-            if not SignalWatch.outermost:
-                watching.enter_context(SignalWatch())
+            if not SignalWatch.outermost:  # once for the run, while the lease is being committed
+                signals.enter_context(SignalWatch())
             self._rounds.do(slot)
             self._end(slot)
             return True
