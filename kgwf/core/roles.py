@@ -15,6 +15,7 @@ from kgwf.vocab import CASE, ENGINE_GRAPH, REQUEST_GRAPH, WF
 _SERIAL = f"<{ENGINE_GRAPH}> <{WF}serial> "
 _LOOK_SECONDS = 0.05  # between a duty's looks at the role
 _RETRY_SECONDS = 1.0
+_LOADED_LINES = 1_000  # so many are taken for a load, after which a quick query may be slow
 
 
 class CoreCaches:
@@ -42,6 +43,8 @@ class CoreCaches:
                 core.serial = int(next(iter(delta.added)).split('"')[1])
             elif delta.graph != REQUEST_GRAPH:
                 concerns_all = True
+                if len(delta.added) > _LOADED_LINES:
+                    core.asker.distrust()
         for id in changed:
             core.cases.drop(id)
             core.broken.pop(id, None)
@@ -74,6 +77,8 @@ class CoreCaches:
         core = self._core
         self._indexes.mirror(not core.store.leads)
         self._forget_records()
+        core.asker.distrust()
+        core.budget.reconsider()
         core.begin_anew()
         if not core.store.leads:
             self._ceased()

@@ -21,7 +21,7 @@ from kgwf.system.isolation import cut_traceback
 from kgwf.values.json_form import plain
 
 _ITEM = ("item",)
-_AS_IT_IS = (None,) * 10, 0, "priority", False
+_AS_IT_IS = (None,) * 10, 0, int, "priority", False
 
 
 def items(
@@ -49,7 +49,7 @@ def items(
     the order. With `total`, the list's `total` says how many items fit.
     """
     narrowing = actor, task, status, limit, key, where, workflow, version, due_before, due_after
-    if case is not None and (narrowing, offset, sort, total) == _AS_IT_IS:
+    if case is not None and (narrowing, offset, type(offset), sort, total) == _AS_IT_IS:
         return listing.all_items_of(core, case)
     if status not in (None, "enabled", "started", "suspended"):
         raise DataError(f"an open item is enabled, started or suspended, not {status!r}")

@@ -65,6 +65,7 @@ class Finder:
     def __init__(self, core: Core) -> None:
         self._store = core.store
         self._changes = 0  # of the knowledge, as many as it has taken in
+        self._last = ""  # the hash of the last of those
         self._names: dict[str, str] | None = None  # by IRI: folded, each between line breaks
         self._members: dict[str, set[str]] = {}  # by class, without those of its subclasses
         self._lock = threading.Lock()
@@ -106,11 +107,14 @@ class Finder:
             for kind, members in self._members.items():
                 members.discard(iri)
                 members.update(_subjects(self._store, iri, RDF + "type", kind))
-        self._changes = count
+        self._changes, self._last = count, history.record(count).hash if count else ""
         return self._names
 
     def _changed(self, history: History, count: int) -> set[str] | None:
         """Give the subjects of the changes not yet taken in, or None if all must be read again."""
+        taken = self._changes
+        if taken > count or (taken and history.record(taken).hash != self._last):
+            return None  # the database of a shared journal has lost commits
         facts: set[str] = set()
         for record in map(history.record, range(self._changes + 1, count + 1)):
             if record.fills or record.erases or len(facts) + record.added + record.removed > _FEW:

@@ -244,7 +244,9 @@ def json_text(content: Any, depth: int = 0) -> str:
         exact = Decimal(float.__repr__(content)) if isinstance(content, float) else content
         if not exact.is_finite():
             raise ValueError(f"JSON has no number {content}")
-        return str(exact)
+        if (text := str(exact)).lstrip("-").isdigit():
+            int(text)  # refuses too many digits now, as `parse` would later
+        return text
     if isinstance(content, timedelta):
         content = Duration.of(content)
     if isinstance(content, Duration):

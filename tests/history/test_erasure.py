@@ -115,6 +115,9 @@ def test_what_an_interrupted_snapshot_has_left_is_deleted(bench, monkeypatch, ca
 
     engine = bench.engine
     before, run = engine.snapshot(), secret_order(bench)
+    with pytest.raises(NotFoundError):
+        engine.drop_snapshots(["unknown"])
+    assert not (engine._core.snapshots / "kgwf-unfinished").exists()
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(Git, "publish", interrupt)
         engine.snapshot()

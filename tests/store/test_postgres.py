@@ -19,6 +19,7 @@ from kgwf.core.indexes import Indexes
 from kgwf.handlers import leases
 from kgwf.handlers.jobs import THIS_PROCESS
 from kgwf.services import knowledge_files
+from kgwf.services.labels import Finder
 from kgwf.store.postgres import keeper
 
 NET = """
@@ -368,6 +369,30 @@ def test_a_database_that_has_lost_commits_is_reported(site):
     assert "has lost commits" in again.health().problems[0]
     with Engine(next((site.folder / "leader").glob("lost-*"))) as saved:
         assert ids(saved) == {kept.id, lost.id}
+
+
+def test_a_follower_forgets_the_tokens_and_names_that_the_database_has_lost(site):
+    def name(engine, thing):
+        engine.update_data(f'INSERT DATA {{ <urn:{thing}> rdfs:label "thing" }}', "things")
+
+    leader, follower = site.leader(), site.open("follower")
+    leader.add_token("first")
+    sql, finder = site.postgres.sql, Finder(follower._core)
+    ((documents,),) = sql("SELECT documents FROM kgwf_stores WHERE name = %s", site.name)
+    ((id, content),) = site.rows("kgwf_documents", "store, content")
+    (head,) = max(site.rows("kgwf_frames", "number"))
+    name(leader, "lost")
+    leader.add_token("lost")
+    assert (len(follower.tokens()), finder.find(None, "thing", 9).things) == (2, ["urn:lost"])
+    with follower._backend.keeper._pulling:  # it is cut off meanwhile
+        leader.close()
+        sql("DELETE FROM kgwf_frames WHERE store = %s AND number > %s", id, head)
+        sql("UPDATE kgwf_documents SET content = %s WHERE store = %s", content, id)
+        sql("UPDATE kgwf_stores SET documents = %s WHERE id = %s", documents, id)
+        later = site.open("later")
+        name(later, "fresh")
+        later.revoke_token("first")
+    assert (follower.tokens(), finder.find(None, "thing", 9).things) == ([], ["urn:fresh"])
 
 
 def test_an_altered_frame_is_refused(site):

@@ -132,6 +132,12 @@ def test_xml_text(kind, given, expected):
     assert (type(value), value) == (type(expected), expected)
 
 
+def test_json_takes_no_number_that_it_could_not_read_back():
+    with pytest.raises(ValueError, match="digits"):
+        Json.of([Decimal("1" * 5000)])
+    assert Json.of([Decimal("1" * 5000 + ".5"), Decimal("-0")]).parse()[1] == 0
+
+
 def test_typed_text():
     assert from_text('{"a": 1.10}', TYPE["JSON"]) == Json('{"a":1.10}')
     assert from_text("", TYPE["decimal"]) is None

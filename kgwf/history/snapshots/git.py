@@ -59,10 +59,9 @@ def opened(path: Path, *, write: bool = False) -> Iterator["Git"]:
                 cleanup.callback(shutil.rmtree, control / _SCRATCH, ignore_errors=True)
                 if not (control / "HEAD").exists():
                     _create(path)
-            if marks := write and not (control / _UNFINISHED).exists():
-                replace_file(control / _UNFINISHED, b"", drafts=control / _SCRATCH)
-            yield Git(path, cleanup.enter_context(Repo(path)))
-            if marks:
+            git = Git(path, cleanup.enter_context(Repo(path)))
+            yield git
+            if git.has_marked:
                 (control / _UNFINISHED).unlink(missing_ok=True)
     except (OSError, NotGitRepository, *_DAMAGE) as error:
         raise StoreError(f"The snapshots in {path} cannot be used: {error}") from None
@@ -95,6 +94,7 @@ class Git:
         self.scratch = self._control / _SCRATCH
         self._unwritten: dict[bytes, ShaFile] = {}
         self._unwritten_bytes = 0
+        self.has_marked = False  # the repository, as unfinished
 
     @property
     def is_unfinished(self) -> bool:
@@ -157,6 +157,9 @@ class Git:
         return new.id
 
     def flush(self) -> None:
+        if not self.is_unfinished:
+            replace_file(self._control / _UNFINISHED, b"", drafts=self.scratch)
+            self.has_marked = True
         objects = list(self._unwritten.values())
         self._unwritten, self._unwritten_bytes = {}, 0
         if len(objects) >= _PACK_OBJECTS:

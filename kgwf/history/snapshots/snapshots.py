@@ -186,8 +186,8 @@ class Snapshots:
             pass
         except (ConflictError, StoreError) as error:
             logging.getLogger("kgwf").warning(
-                "An interrupted snapshot may have left erased data in %s. `git gc --prune=now` "
-                "there deletes it. %s",
+                "An interrupted snapshot may have left erased data in %s. Run `git gc "
+                "--prune=now` there, and delete the file kgwf-unfinished. %s",
                 self.repository,
                 error,
             )

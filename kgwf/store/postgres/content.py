@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterable, Iterator
+from secrets import randbits
 
 from kgwf.errors import StoreError, UnavailableError
 from kgwf.store.postgres.tables import DURABLY, Tables
@@ -99,15 +100,16 @@ class DatabasePrivate:
     def write(self, name: str, content: bytes) -> None:
         with self._lock:
             if not self._tables.rows(
-                "WITH led AS (UPDATE kgwf_stores SET documents = documents + 1 "
+                "WITH led AS (UPDATE kgwf_stores SET documents = %s "
                 f"WHERE id = %s AND epoch = %s AND {DURABLY} RETURNING id) "
                 "INSERT INTO kgwf_documents SELECT id, %s, %s FROM led "
                 "ON CONFLICT (store, name) DO UPDATE SET content = excluded.content RETURNING 1",
-                [self._tables.id, self._epoch(), name, content],
+                # A counter could come back to an old value, in a database that has lost commits.
+                [randbits(62), self._tables.id, self._epoch(), name, content],
                 len(content),
             ):
                 raise UnavailableError(_DEPOSED)
-            self._documents = self._documents | {name: content}
+            self._documents, self._version = self._documents | {name: content}, -1
 
     def place(self, name: str) -> str:
         return f"{name} in the table kgwf_documents of {self._tables.connections.shown}"

@@ -87,7 +87,7 @@ class State(NamedTuple):
     base_bytes: int
     base_total: int
     purges: int  # raised by compacting, after which each copy is built again
-    documents: int  # raised by each change to a private document
+    documents: int  # another one after each change to a private document
     leaving: bool  # it is being moved to a folder
 
 
