@@ -114,6 +114,11 @@ class Files:
                     self._uploads[id] = left
         self.sweep(over)
 
+    def forget_uploads(self) -> None:
+        """Forget every upload, since another leader may delete its content."""
+        with self._pinning:
+            self._uploads.clear()
+
     def was_sent_by(self, id: str, sender: str) -> bool:
         return any(u.sender == sender and u.until > self._now() for u in self._uploads.get(id, ()))
 

@@ -81,6 +81,7 @@ class CoreCaches:
         core.budget.reconsider()
         core.begin_anew()
         if not core.store.leads:
+            core.files.forget_uploads()
             self._ceased()
         self._wake()
 

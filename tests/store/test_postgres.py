@@ -143,6 +143,15 @@ def depose(engine):
     leads(engine)
 
 
+def test_an_upload_ends_with_its_leaders_term(site):
+    leader = site.leader()
+    sent = leader._core.files.upload(File("scan.bin", SCAN), None, once=False)
+    assert leader.file(sent.id) == SCAN
+    depose(leader)
+    with pytest.raises(kgwf.NotFoundError):
+        leader.file(sent.id)
+
+
 def test_no_takeover_fails_an_item_but_it_waits_ever_longer(site, clock, monkeypatch):
     monkeypatch.setattr(limits, "LOST_LEASES", 1)
     leader = site.leader()
