@@ -9,7 +9,7 @@ from support import EXAMPLES
 import kgwf
 from kgwf import DataError, KgwfError
 
-WRONG = [5.5, [["x"]], {"a": []}, b"x"]
+WRONG = [5.5, [["x"]], {"x": []}, b"x"]  # no id begins with an x
 
 
 def test_arguments_of_the_wrong_type(bench):
