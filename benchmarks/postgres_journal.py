@@ -23,7 +23,7 @@ from kgwf import Engine, ServerError, connect, limits
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 from postgres import Cluster, free_port, soon
 
-ROUNDS = int(sys.argv[1]) if sys.argv[1:] else 5
+ROUNDS = int(sys.argv[1]) if sys.argv[1:] else 15
 OPEN_CASES = int(sys.argv[2]) if sys.argv[2:] else 100_000
 CONTESTANTS = {
     "DBOS, PostgreSQL": (None, 1_000),

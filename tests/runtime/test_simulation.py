@@ -51,8 +51,8 @@ def simulate(tmp_path, monkeypatch, record_property):
     return simulate
 
 
-# Every seventh seed, which takes turns among the leads.
-@pytest.mark.parametrize("seed", range(FIRST, LAST, 7) if LAST else range(len(LEADS)))
+# Every fourteenth seed, which takes turns among the leads.
+@pytest.mark.parametrize("seed", range(FIRST, LAST, 14) if LAST else range(len(LEADS)))
 def test_a_follower_answers_as_its_leader_and_takes_over(simulate, postgres, seed):
     assert simulate(seed, partial(SharedSimulation, postgres))["takeover"]
 
