@@ -154,7 +154,7 @@ def _encode_utc(moment: datetime) -> str:
     global _last_moment
     last, term = _last_moment  # the time of a step is in many of its quads
     if moment is not last:
-        # This takes half the time of the whole moment's `isoformat`.
+        # This is quicker than the whole moment's `isoformat`.
         term = f'"{moment.date().isoformat()}T{moment.time().isoformat()}Z"{_DATE_TIME}'
         _last_moment = moment, term
     return term
