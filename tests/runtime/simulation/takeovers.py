@@ -1,4 +1,4 @@
-"""Runs the simulation on PostgreSQL, where a follower answers every view, and often takes over."""
+"""Runs the simulation on PostgreSQL, where a follower answers the main views, and takes over."""
 
 from itertools import count
 
